@@ -1,0 +1,174 @@
+"""A bundle: jobs that are booked together or not at all."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from callsheet.model.base import Amount, Model, Name, Text, no_text
+from callsheet.model.capabilities import NVIDIA_GPU
+from callsheet.model.launch import Launch, Moment
+from callsheet.model.node import DEFAULT_POOL, MAX_CORES, MAX_SLOTS
+from callsheet.model.ports import PORT_PATTERN
+from callsheet.model.units import MAX_DURATION_MS
+
+MAX_JOBS = 256
+MAX_INSTANCES = 2048
+"""In one replica of a bundle."""
+
+
+class Band(StrEnum):
+    GOLD = "gold"
+    SILVER = "silver"
+    BRONZE = "bronze"
+
+    @property
+    def rank(self) -> int:
+        """Gold is 0, and goes first."""
+        return _RANKS[self]
+
+
+_RANKS = {band: rank for rank, band in enumerate(Band)}
+
+
+class Replica(StrEnum):
+    PRIMARY = "primary"
+    BACKUP = "backup"
+
+
+class Affinity(StrEnum):
+    OFF = "off"
+    SOFT = "soft"
+    HARD = "hard"
+
+
+class Sharing(StrEnum):
+    ALLOW = "allow"
+    FORBID = "forbid"
+
+
+class OnNodeLost(StrEnum):
+    REPLACE = "replace"
+    FENCE = "fence"
+    WAIT = "wait"
+
+
+class CapabilityNeed(Model):
+    name: str = Field(min_length=1)
+    count: int = Field(1, ge=0, le=MAX_SLOTS)
+    attributes: Text = no_text()
+
+
+class Requirements(Model):
+    capacity_milli: Amount
+    cores: int = Field(0, ge=0, le=MAX_CORES)
+    memory_bytes: Amount = 0
+    ports: tuple[Annotated[str, StringConstraints(pattern=PORT_PATTERN)], ...] = ()
+    gpu_share_milli: Amount = 0
+    gpu_models: tuple[str, ...] = ()
+    capabilities: tuple[CapabilityNeed, ...] = ()
+    band: Band = Band.SILVER
+
+    @property
+    def whole_cards(self) -> int:
+        return sum(need.count for need in self.capabilities if need.name == NVIDIA_GPU)
+
+
+class Backup(Model):
+    """How a job differs in the backup replica."""
+
+    excluded: bool = False
+    requirements: Requirements | None = None
+    replaces_selector: bool = False
+    node_selector: Text = no_text()
+    launch: Launch | None = None
+
+
+class Job(Model):
+    job_name: Name
+    instances: int = Field(1, ge=0, le=MAX_INSTANCES)
+    max_instances: int | None = Field(None, ge=1, le=MAX_INSTANCES)
+    """Set on an elastic job, whose `instances` is then its minimum."""
+    node_selector: Text = no_text()
+    requirements: Requirements
+    co_locate_with: tuple[Name, ...] = ()
+    separate_from: tuple[Name, ...] = ()
+    launch: Launch | None = None
+    backup: Backup | None = None
+
+    def in_replica(self, replica: Replica) -> "Job | None":
+        """This job as `replica` runs it. A backup launch without times keeps the job's."""
+        backup = self.backup
+        if replica is Replica.PRIMARY or backup is None:
+            return self
+        if backup.excluded:
+            return None
+        launch = backup.launch or self.launch
+        if backup.launch and self.launch:
+            launch = backup.launch.replace(
+                start=backup.launch.start or self.launch.start, stop=backup.launch.stop or self.launch.stop
+            )
+        return self.replace(
+            requirements=backup.requirements or self.requirements,
+            node_selector=backup.node_selector if backup.replaces_selector else self.node_selector,
+            launch=launch,
+        )
+
+
+class Resilience(Model):
+    pool: Name | None = None
+    same_node: Sharing = Sharing.FORBID
+    same_az: Sharing = Sharing.ALLOW
+    same_cloud: Sharing = Sharing.ALLOW
+    allow_degraded: bool = False
+
+
+class Bundle(Model):
+    bundle_id: Name
+    pool: Name = DEFAULT_POOL
+    queue: Name | None = None
+    time_zone: str | None = None
+    start: Moment | None = None
+    stop: Moment | None = None
+    duration_ms: int | None = Field(None, gt=0, le=MAX_DURATION_MS)
+    jobs: tuple[Job, ...] = Field(min_length=1, max_length=MAX_JOBS)
+    same_node_default: bool = False
+    same_az: Affinity = Affinity.SOFT
+    resilience: Resilience | None = None
+    on_node_lost: OnNodeLost = OnNodeLost.REPLACE
+
+    @property
+    def band(self) -> Band:
+        return min((job.requirements.band for _, job in self.replica_jobs()), key=_RANKS.__getitem__)
+
+    def pool_of(self, replica: Replica) -> str:
+        if replica is Replica.BACKUP and self.resilience and self.resilience.pool:
+            return self.resilience.pool
+        return self.pool
+
+    def replica_jobs(self) -> Iterator[tuple[Replica, Job]]:
+        """Every job of every replica, as that replica runs it."""
+        for job in self.jobs:
+            yield Replica.PRIMARY, job
+        if self.resilience:
+            for job in self.jobs:
+                if backup := job.in_replica(Replica.BACKUP):
+                    yield Replica.BACKUP, backup
+
+    def job(self, name: str, replica: Replica) -> Job | None:
+        if replica is Replica.BACKUP and not self.resilience:
+            return None
+        return next((job.in_replica(replica) for job in self.jobs if job.job_name == name), None)
+
+    def co_located_sets(self) -> dict[str, str]:
+        """For each job that must share a node with a job (itself included), a name for that node's set."""
+        links = [(job.job_name, *job.co_locate_with) for job in self.jobs if job.co_locate_with]
+        if self.same_node_default:
+            links.append(tuple(job.job_name for job in self.jobs if not job.separate_from))
+        sets: dict[str, str] = {}
+        for link in filter(None, links):
+            merged = {sets.setdefault(name, name) for name in link}
+            leader = min(merged)
+            sets = {name: leader if old in merged else old for name, old in sets.items()}
+        return sets

@@ -1,0 +1,64 @@
+"""Facts that services publish. Each is stored in the same write as the change that it tells of."""
+
+from enum import StrEnum
+
+from callsheet.model.base import Model
+from callsheet.model.status import BundleStatus
+
+
+class EventType(StrEnum):
+    BUNDLE_SUBMITTED = "bundle.submitted"
+    BUNDLE_REFUSED = "bundle.refused"
+    BUNDLE_DELETING = "bundle.deleting"
+    BUNDLE_BOOKED = "bundle.booked"
+    BUNDLE_PENDING = "bundle.pending"
+    BUNDLE_REJECTED = "bundle.rejected"
+    BUNDLE_RELEASED = "bundle.released"
+    BUNDLE_MISSED = "bundle.missed"
+    BUNDLE_DUE = "bundle.due"
+    BUNDLE_RUNNING = "bundle.running"
+    BUNDLE_DEGRADED = "bundle.degraded"
+    BUNDLE_COMPLETED = "bundle.completed"
+    BUNDLE_FAILED = "bundle.failed"
+    BUNDLE_DELETED = "bundle.deleted"
+    JOB_STARTED = "job.started"
+    JOB_READY = "job.ready"
+    JOB_EXITED = "job.exited"
+    JOB_ENDED = "job.ended"
+    NODE_JOINED = "node.joined"
+    NODE_CHANGED = "node.changed"
+    NODE_LOST = "node.lost"
+    NODE_CORDONED = "node.cordoned"
+    NODE_UNCORDONED = "node.uncordoned"
+    POOL_CHANGED = "pool.changed"
+
+    @property
+    def about(self) -> "ObjectKind":
+        return _ABOUT[self]
+
+
+class ObjectKind(StrEnum):
+    BUNDLE = "bundle"
+    NODE = "node"
+    POOL = "pool"
+    TEMPLATE = "template"
+
+
+_ABOUT = {each: ObjectKind(each.partition(".")[0].replace("job", "bundle")) for each in EventType}
+
+
+class Event(Model):
+    type: EventType
+    name: str
+    """The id of the bundle, node or pool that it is about. A job's event is about its bundle."""
+    pool: str
+    at_ms: int
+    message: str = ""
+    status: BundleStatus | None = None
+    """On verdicts and changes of phase, unless it is too large for a message."""
+    trace: str = ""
+    """A W3C traceparent."""
+
+
+class EventBatch(Model):
+    events: tuple[Event, ...] = ()

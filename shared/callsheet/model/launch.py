@@ -1,0 +1,96 @@
+"""What a job runs, and how."""
+
+from enum import StrEnum
+
+from pydantic import Field
+
+from callsheet.model.base import Model, Name, Record, Text, no_text
+from callsheet.model.units import MAX_DURATION_MS, MAX_TIME_MS
+
+
+class Moment(Model):
+    """A time: milliseconds since 1970 or, if relative, since the bundle was first submitted."""
+
+    ms: int = Field(ge=0, le=MAX_TIME_MS)
+    relative: bool = False
+
+    def at_ms(self, submitted_ms: int) -> int:
+        return self.ms + submitted_ms if self.relative else self.ms
+
+
+class LaunchKind(StrEnum):
+    HOLD = "hold"
+    """Runs nothing: the launch only carries times or tags."""
+    COMMAND = "command"
+    CONTAINER = "container"
+    PRODUCT_TEMPLATE = "productTemplate"
+
+
+class Restart(StrEnum):
+    ALWAYS = "always"
+    ON_FAILURE = "onFailure"
+    NEVER = "never"
+
+
+class ReadyCheck(Model):
+    """A command; or else a TCP port, which is asked for `http_path` where there is one."""
+
+    port: int | None = Field(None, ge=1, le=65_535)
+    http_path: str | None = None
+    command: tuple[str, ...] = ()
+
+
+class TemplateRef(Model):
+    name: Name
+    version: Name
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
+DEFAULT_STOP_GRACE_MS = 10_000
+
+
+class Launch(Model):
+    kind: LaunchKind
+    command: tuple[str, ...] = ()
+    image: str | None = None
+    args: tuple[str, ...] = ()
+    volumes: tuple[str, ...] = ()
+    ports: tuple[str, ...] = ()
+    """As docker writes them: `[address:]host:container[/udp]`. A single port is published as itself."""
+    ref: TemplateRef | None = None
+    parameters: Text = no_text()
+    env: Text = no_text()
+    tags: Text = no_text()
+    restart: Restart | None = None
+    stop_grace_ms: int | None = Field(None, ge=0, le=MAX_DURATION_MS)
+    ready_check: ReadyCheck | None = None
+    start: Moment | None = None
+    stop: Moment | None = None
+
+
+class ParameterType(StrEnum):
+    STRING = "string"
+    INTEGER = "integer"
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+
+
+class Parameter(Model):
+    name: Name
+    type: ParameterType = ParameterType.STRING
+    default: str | None = None
+    """Without one, the parameter is required."""
+
+
+class ProductTemplate(Record):
+    name: Name
+    version: Name
+    parameters: tuple[Parameter, ...] = ()
+    launch: Launch
+
+    @property
+    def key(self) -> str:
+        return TemplateRef(name=self.name, version=self.version).key

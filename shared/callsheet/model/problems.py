@@ -1,0 +1,19 @@
+"""A mistake in a document."""
+
+from callsheet.model.base import Model
+
+
+class Problem(Model):
+    field: str
+    """A path in the manifest's own spelling, such as `jobs[0].coLocateWith[1]`."""
+    message: str
+    hint: str = ""
+    document: str = ""
+    """Such as `Bundle cup-final`."""
+    file: str = ""
+    line: int = 0
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        text = ": ".join(filter(None, (place, self.document, self.field, self.message)))
+        return f"{text} ({self.hint})" if self.hint else text

@@ -1,0 +1,51 @@
+"""Why a bundle is refused, waits or is not whole."""
+
+from enum import StrEnum
+
+from callsheet.model.base import Model
+
+
+class ReasonCode(StrEnum):
+    # Refused.
+    POOL_UNKNOWN = "POOL_UNKNOWN"
+    QUEUE_UNKNOWN = "QUEUE_UNKNOWN"
+    TEMPLATE_UNKNOWN = "TEMPLATE_UNKNOWN"
+    TEMPLATE_PARAMETERS = "TEMPLATE_PARAMETERS"
+    NO_PROFILE_FITS = "NO_PROFILE_FITS"
+    # Too small ever: no wait helps, only other nodes do.
+    NO_NODES = "NO_NODES"
+    SELECTOR_MISMATCH = "SELECTOR_MISMATCH"
+    ZONE_UNSET = "ZONE_UNSET"
+    GPU_MODEL_MISMATCH = "GPU_MODEL_MISMATCH"
+    GPU_TOO_FEW = "GPU_TOO_FEW"
+    GPU_TOO_SMALL = "GPU_TOO_SMALL"
+    CAPABILITY_TOO_FEW = "CAPABILITY_TOO_FEW"
+    CORES_TOO_FEW = "CORES_TOO_FEW"
+    MEMORY_TOO_SMALL = "MEMORY_TOO_SMALL"
+    CAPACITY_TOO_SMALL = "CAPACITY_TOO_SMALL"
+    FLEET_TOO_SMALL = "FLEET_TOO_SMALL"
+    # Busy then.
+    NODE_LOST = "NODE_LOST"
+    NODE_CORDONED = "NODE_CORDONED"
+    GPU_BUSY = "GPU_BUSY"
+    CAPABILITY_BUSY = "CAPABILITY_BUSY"
+    CORES_BUSY = "CORES_BUSY"
+    PORT_BUSY = "PORT_BUSY"
+    MEMORY_BUSY = "MEMORY_BUSY"
+    CAPACITY_BUSY = "CAPACITY_BUSY"
+    FLEET_BUSY = "FLEET_BUSY"
+    # The rest.
+    UNDECIDED = "UNDECIDED"
+    SEARCH_BUDGET = "SEARCH_BUDGET"
+    RUNNING_JOB_PINNED = "RUNNING_JOB_PINNED"
+    BACKUP_MISSING = "BACKUP_MISSING"
+    WINDOW_PASSED = "WINDOW_PASSED"
+    JOB_RESTARTING = "JOB_RESTARTING"
+    JOB_FAILED = "JOB_FAILED"
+
+
+class Reason(Model):
+    code: ReasonCode
+    message: str
+    nodes: int = 0
+    """How many nodes it rules out."""

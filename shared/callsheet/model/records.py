@@ -1,0 +1,117 @@
+"""What the services keep in the store. Each record has one writer."""
+
+from typing import ClassVar
+
+from callsheet.model.agent import JobState
+from callsheet.model.base import Record
+from callsheet.model.booking import Booking
+from callsheet.model.bundle import Bundle
+from callsheet.model.node import Node
+from callsheet.model.reasons import Reason
+from callsheet.model.status import Phase
+
+
+class BundleRecord(Record):
+    key_field: ClassVar[str] = "bundle_id"
+
+    bundle_id: str
+
+
+class NodeKeyed(Record):
+    key_field: ClassVar[str] = "node_id"
+
+    node_id: str
+
+
+class Spec(BundleRecord):
+    """The validator's: what was last asked for. It is a proposal until the placer accepts its generation."""
+
+    bundle: Bundle
+    """With absolute times and templates filled in."""
+    document: Bundle | None = None
+    """As it was submitted, where that differs."""
+    generation: int
+    """Rises with every change, and from one bundle to the next."""
+    arrival: int
+    """The generation that began this run of the bundle. It orders bundles by age."""
+    submitted_ms: int
+    refusal: tuple[Reason, ...] = ()
+    deleting: bool = False
+    trace: str = ""
+
+    @property
+    def submitted(self) -> Bundle:
+        return self.document or self.bundle
+
+
+class Placement(BundleRecord):
+    """The placer's: the verdict on a spec."""
+
+    spec: Spec
+    """The one that stands."""
+    generation: int
+    """The newest that was judged."""
+    rejection: tuple[Reason, ...] = ()
+    """Why that generation does not stand."""
+    bookings: tuple[Booking, ...] = ()
+    reasons: tuple[Reason, ...] = ()
+    """Why something is not booked."""
+    began_ms: int | None = None
+    """The start that a duration counts from, once booked."""
+    next_serial: int
+    trace: str = ""
+
+    @property
+    def current(self) -> list[Booking]:
+        return [booking for booking in self.bookings if not booking.superseded]
+
+
+class Claims(NodeKeyed):
+    """The placer's: rewritten with every change to a node's bookings, so that two placers cannot both succeed."""
+
+
+class Timetable(BundleRecord):
+    """The scheduler's: which bookings the agents should know of."""
+
+    handed_over: tuple[int, ...] = ()
+    trace: str = ""
+
+
+class Run(BundleRecord):
+    """The lifecycle's: what agents have reported."""
+
+    jobs: tuple[JobState, ...] = ()
+
+
+class Dispatch(BundleRecord):
+    """The lifecycle's: what it has told agents and subscribers."""
+
+    nodes: tuple[str, ...] = ()
+    announced: Phase | None = None
+    finished_ms: int | None = None
+
+
+class Revision(NodeKeyed):
+    """The lifecycle's: the revision of a node's assignments, small enough to compare with every heartbeat."""
+
+    revision: int
+
+
+class NodeRecord(NodeKeyed):
+    """The aggregator's."""
+
+    node: Node
+    agent_id: str
+    cordoned: bool = False
+    reachable: bool = True
+    seen_ms: int
+    """As of the last write: heartbeats write nothing."""
+    trace: str = ""
+
+
+class NamedPool(Record):
+    """The aggregator's: a pool that a node has named."""
+
+    key_field: ClassVar[str] = "name"
+
+    name: str

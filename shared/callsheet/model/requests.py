@@ -1,0 +1,130 @@
+"""What clients ask of services, and the replies."""
+
+from pydantic import Field
+
+from callsheet.model.base import Model, Name
+from callsheet.model.bundle import Bundle
+from callsheet.model.events import ObjectKind
+from callsheet.model.launch import ProductTemplate
+from callsheet.model.pool import Pool
+from callsheet.model.problems import Problem
+from callsheet.model.records import Spec
+from callsheet.model.status import BundleStatus, NodeStatus, PoolStatus, Result
+
+
+class Command(Model):
+    """A request that changes something. Repeating its id returns the first reply."""
+
+    request_id: str = Field(min_length=1, max_length=128)
+
+
+class Submission(Model):
+    bundle: Bundle
+    trace: str = Field("", max_length=128)
+
+
+class Submit(Command):
+    pools: tuple[Pool, ...] = ()
+    templates: tuple[ProductTemplate, ...] = ()
+    bundles: tuple[Submission, ...] = ()
+    dry_run: bool = False
+
+
+class Accepted(Model):
+    kind: ObjectKind
+    name: str
+    result: Result
+    generation: int = 0
+    status: BundleStatus | None = None
+    """Present where the placer has nothing to add."""
+    spec: Spec | None = None
+    """In a dry run, what would be stored."""
+
+
+class Submitted(Model):
+    accepted: tuple[Accepted, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    """If there are any, nothing was stored."""
+
+
+class Delete(Command):
+    kind: ObjectKind
+    name: str
+
+
+class Cordon(Command):
+    node_id: Name
+    cordoned: bool
+
+
+class Done(Model):
+    changed: bool = False
+
+
+class Plan(Model):
+    specs: tuple[Spec, ...] = ()
+    pools: tuple[Pool, ...] = ()
+
+
+class ListBundles(Model):
+    """The named bundles, or else one page of all."""
+
+    bundle_ids: tuple[str, ...] = ()
+    cursor: int = 0
+
+
+class BundlePage(Model):
+    bundles: tuple[BundleStatus, ...] = ()
+    next_cursor: int | None = None
+
+
+class Lookup(Model):
+    """Asks about one object or, without a name, about all."""
+
+    name: str | None = None
+
+
+class ListNodes(Model):
+    node_id: str | None = None
+    after: str = ""
+
+
+class NodePage(Model):
+    nodes: tuple[NodeStatus, ...] = ()
+    more: bool = False
+
+
+class PoolList(Model):
+    pools: tuple[PoolStatus, ...] = ()
+
+
+class TemplateList(Model):
+    templates: tuple[ProductTemplate, ...] = ()
+
+
+class AskSightings(Model):
+    shard: str
+
+
+class Sightings(Model):
+    last_seen_ms: dict[str, int] = Field(default_factory=dict)
+
+
+class ListEvents(Model):
+    """The recent events of one object or, without a name, of all."""
+
+    kind: ObjectKind = ObjectKind.BUNDLE
+    name: str | None = None
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class Ping(Model):
+    service: Name
+
+
+class Failure(Model):
+    """Sent in place of a reply."""
+
+    error: str
+    """The name of a class in `callsheet.errors`."""
+    message: str

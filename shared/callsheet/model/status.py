@@ -1,0 +1,118 @@
+"""What users are told about bundles, nodes and pools."""
+
+from enum import StrEnum
+
+from callsheet.model.agent import JobState
+from callsheet.model.base import Model
+from callsheet.model.booking import Booking
+from callsheet.model.bundle import Band, Bundle
+from callsheet.model.inventory import Inventory
+from callsheet.model.pool import Pool
+from callsheet.model.reasons import Reason
+
+
+class Phase(StrEnum):
+    REFUSED = "refused"
+    PENDING = "pending"
+    BOOKED = "booked"
+    STARTING = "starting"
+    RUNNING = "running"
+    DEGRADED = "degraded"
+    STOPPING = "stopping"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    MISSED = "missed"
+    DELETING = "deleting"
+    DELETED = "deleted"
+
+    @property
+    def finished(self) -> bool:
+        """Nothing more happens unless a user acts."""
+        return self in _FINISHED
+
+
+_FINISHED = frozenset({Phase.REFUSED, Phase.COMPLETED, Phase.FAILED, Phase.MISSED, Phase.DELETED})
+
+
+class Result(StrEnum):
+    CREATED = "created"
+    CHANGED = "changed"
+    UNCHANGED = "unchanged"
+    REJECTED = "rejected"
+
+
+class BundleStatus(Model):
+    bundle_id: str
+    series: str | None = None
+    pool: str
+    band: Band
+    phase: Phase
+    reasons: tuple[Reason, ...] = ()
+    bookings: tuple[Booking, ...] = ()
+    start_ms: int | None = None
+    stop_ms: int | None = None
+    generation: int = 0
+    """The newest generation that has a verdict."""
+    rejection: tuple[Reason, ...] = ()
+    """Why that generation was rejected, if it was."""
+
+
+class Verdict(Model):
+    result: Result
+    status: BundleStatus
+
+    @property
+    def reasons(self) -> tuple[Reason, ...]:
+        return self.status.rejection if self.result is Result.REJECTED else self.status.reasons
+
+    @property
+    def ok(self) -> bool:
+        """Whether the answer is yes."""
+        unbooked = (Phase.PENDING, Phase.REFUSED, Phase.MISSED)
+        return self.result is not Result.REJECTED and self.status.phase not in unbooked
+
+
+class BundleDetail(Model):
+    status: BundleStatus
+    bundle: Bundle
+    submitted_ms: int
+    jobs: tuple[JobState, ...] = ()
+    trace_id: str | None = None
+
+
+class Holder(Model):
+    bundle_id: str
+    band: Band
+    booking: Booking
+
+
+class NearestMiss(Model):
+    job: str
+    node_id: str
+    shortfalls: tuple[Reason, ...]
+    holders: tuple[Holder, ...] = ()
+
+
+class Explanation(Model):
+    status: BundleStatus
+    """With reasons as of now."""
+    nearest_miss: NearestMiss | None = None
+    earliest_start_ms: int | None = None
+    """The first start at which a bundle of this shape and length fits. None: no booking's end makes room."""
+
+
+class NodeStatus(Model):
+    inventory: Inventory
+    reachable: bool
+    last_seen_ms: int
+
+
+class PoolStatus(Model):
+    pool: Pool
+    nodes: int = 0
+    reachable_nodes: int = 0
+    usable_capacity_milli: int = 0
+    reserved_capacity_milli: int = 0
+    cards: int = 0
+    reserved_cards_milli: int = 0
+    waiting: int = 0

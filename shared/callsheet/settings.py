@@ -1,0 +1,107 @@
+"""Settings: from flags, then `CALLSHEET_*` variables, then the file `env` in the data folder."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from callsheet.errors import InvalidInput
+from callsheet.model.units import DAY_MS, parse_duration_ms
+
+PREFIX = "CALLSHEET_"
+
+
+def _urls(*schemes: str) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        for url in text.split(","):
+            # The value may hold a password, so no message repeats it.
+            try:
+                parts = urlsplit(url.strip())
+                valid = parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
+            except ValueError:
+                valid = False
+            if not valid:
+                raise ValueError(f"must be a URL such as {schemes[0]}://host:port")
+        return text
+
+    return check
+
+
+def _duration(value: object) -> object:
+    return parse_duration_ms(value) if isinstance(value, str) else value
+
+
+Duration = Annotated[int, BeforeValidator(_duration), Field(gt=0)]
+
+
+def default_data_dir() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "callsheet"
+
+
+class Settings(BaseModel):
+    """A field `x_y` or `x_y_ms` is set by `CALLSHEET_X_Y`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    data_dir: Path = Field(default_factory=default_data_dir)
+    nats_url: Annotated[str, AfterValidator(_urls("nats", "tls"))] = Field("nats://127.0.0.1:4222", repr=False)
+    redis_url: Annotated[str, AfterValidator(_urls("redis", "rediss"))] = Field("redis://127.0.0.1:6379", repr=False)
+    secrets_dir: Path | None = None
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+    request_timeout_ms: Duration = 10_000
+    node_timeout_ms: Duration = 6_000
+    lease_ms: Duration = 3_000
+    sweep_interval_ms: Duration = 1_000
+    handover_ms: Duration = DAY_MS
+    retention_ms: Duration = 7 * DAY_MS
+    search_budget: int = Field(20_000, gt=0)
+    simulated: bool = False
+    """Nothing can be lost, so heartbeats, sweeps, lease renewals and expiry are off. No variable sets this."""
+
+    @property
+    def heartbeat_interval_ms(self) -> int:
+        """Two heartbeats in a row may go missing."""
+        return max(1, self.node_timeout_ms * 3 // 10)
+
+
+def variable_of(field: str) -> str:
+    return PREFIX + field.removesuffix("_ms").upper()
+
+
+def read_env_file(data_dir: Path) -> dict[str, str]:
+    path = data_dir / "env"
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except FileNotFoundError:
+        return {}
+    except (OSError, UnicodeError) as error:
+        raise InvalidInput(f"cannot read {path}: {error}") from error
+    values = {}
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if line and not line.startswith("#"):
+            key, equals, value = line.removeprefix("export ").partition("=")
+            if not equals:
+                raise InvalidInput(f"{path}:{number}: expected KEY=value")
+            values[key.strip()] = value.strip().strip("\"'")
+    return values
+
+
+def load_settings(flags: Mapping[str, Any] | None = None, environ: Mapping[str, str] = os.environ) -> Settings:
+    """`flags` is keyed by field name; None means not given. Raises `InvalidInput`, naming every bad setting."""
+    given = {name: value for name, value in (flags or {}).items() if value is not None}
+    data_dir = Path(given.get("data_dir") or environ.get(variable_of("data_dir")) or default_data_dir())
+    data_dir = data_dir.expanduser().absolute()
+    variables = read_env_file(data_dir) | {key: value for key, value in environ.items() if value}
+    fields = [name for name in Settings.model_fields if name != "simulated"]
+    found = {name: variables[variable_of(name)] for name in fields if variable_of(name) in variables}
+    try:
+        return Settings.model_validate(found | given | {"data_dir": data_dir})
+    except ValidationError as error:
+        lines = [
+            f"{variable_of(str(each['loc'][0]))}: {each['msg'].removeprefix('Value error, ')}"
+            for each in error.errors()
+        ]
+        raise InvalidInput("bad settings:\n  " + "\n  ".join(lines)) from None

@@ -1,0 +1,110 @@
+"""Every subject, with the message that it carries and the reply that it gets."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from callsheet.model import agent, requests
+from callsheet.model.base import Model
+from callsheet.model.events import EventBatch, EventType
+from callsheet.model.node import DEFAULT_POOL
+from callsheet.model.status import BundleDetail, Explanation
+
+Q = TypeVar("Q", bound=Model)
+R = TypeVar("R", bound=Model)
+
+NODE_SHARDS = tuple(str(number) for number in range(8))
+EVENTS_PREFIX = "callsheet.events"
+
+
+def node_shard(node_id: str) -> str:
+    return NODE_SHARDS[zlib.crc32(node_id.encode()) % len(NODE_SHARDS)]
+
+
+def token(name: str) -> str:
+    """A name as one token of a subject. `~` is in no name."""
+    return name.replace(".", "~")
+
+
+def event_subject(event_type: EventType, pool: str | None = None) -> str:
+    return f"{EVENTS_PREFIX}.{event_type}.{'*' if pool is None else token(pool)}"
+
+
+def parse_event_subject(subject: str) -> tuple[str, str]:
+    """The event type and the pool."""
+    event_type, _, pool = subject.removeprefix(f"{EVENTS_PREFIX}.").rpartition(".")
+    return event_type, pool.replace("~", ".")
+
+
+def inbox_prefix(node_id: str | None) -> str:
+    """An agent's replies come under its own node, so that no other agent may read them."""
+    return f"callsheet.node.{token(node_id)}.inbox" if node_id else "callsheet.inbox"
+
+
+@dataclass(frozen=True, eq=False)
+class Route(Generic[Q, R]):
+    """`name` and `shard` fill the pattern from a message. One that arrives on any other subject is dropped."""
+
+    pattern: str
+    message: type[Q]
+    reply: type[R]
+    answered_by: str
+    name: Callable[[Q], str] | None = None
+    shard: Callable[[Q], str] | None = None
+    """With one, the replica that leases the shard answers. Without, any does."""
+
+    def subject(self, message: Q) -> str:
+        return self.filter(self.name and self.name(message), self.shard and self.shard(message))
+
+    def filter(self, name: str | None = None, shard: str | None = None) -> str:
+        return self.pattern.format(name=token(name) if name else "*", shard=token(shard) if shard else "*")
+
+
+def _node_id(message: Any) -> str:
+    node_id: str = message.node.node_id if isinstance(message, agent.Register) else message.node_id
+    return node_id
+
+
+def _node_shard(message: Any) -> str:
+    return node_shard(_node_id(message))
+
+
+_AGGREGATOR = "inventory-aggregator"
+_LIFECYCLE = "bundle-lifecycle"
+
+# Clients change things under `command`, and read under `query`.
+SUBMIT = Route("callsheet.command.submit", requests.Submit, requests.Submitted, "validator")
+DELETE = Route("callsheet.command.delete", requests.Delete, requests.Done, "validator")
+CORDON = Route("callsheet.command.cordon", requests.Cordon, requests.Done, _AGGREGATOR)
+PING = Route("callsheet.query.ping.{name}", requests.Ping, requests.Done, "service", name=lambda ping: ping.service)
+TEMPLATES = Route("callsheet.query.templates", requests.Lookup, requests.TemplateList, "validator")
+BUNDLES = Route("callsheet.query.bundles", requests.ListBundles, requests.BundlePage, _LIFECYCLE)
+DESCRIBE = Route("callsheet.query.describe", requests.Lookup, BundleDetail, _LIFECYCLE)
+HISTORY = Route("callsheet.query.events", requests.ListEvents, EventBatch, _LIFECYCLE)
+NODES = Route("callsheet.query.nodes", requests.ListNodes, requests.NodePage, "placer")
+POOLS = Route("callsheet.query.pools", requests.Lookup, requests.PoolList, "placer")
+EXPLAIN = Route("callsheet.query.explain", requests.Lookup, Explanation, "placer")
+# A plan may come in parts, which must all reach one replica.
+PLAN = Route("callsheet.query.plan.{shard}", requests.Plan, requests.BundlePage, "placer", shard=lambda _: DEFAULT_POOL)
+SIGHTINGS = Route(
+    "callsheet.query.sightings.{shard}",
+    requests.AskSightings,
+    requests.Sightings,
+    _AGGREGATOR,
+    shard=lambda ask: ask.shard,
+)
+
+# An agent speaks under `agent.NODE`, and listens under `node.NODE`.
+REGISTER = Route(
+    "callsheet.agent.{name}.register.{shard}", agent.Register, agent.Registered, _AGGREGATOR, _node_id, _node_shard
+)
+HEARTBEAT = Route(
+    "callsheet.agent.{name}.heartbeat.{shard}", agent.Heartbeat, requests.Done, _AGGREGATOR, _node_id, _node_shard
+)
+REPORT = Route(
+    "callsheet.agent.{name}.report.{shard}", agent.Report, agent.ReportAck, _LIFECYCLE, _node_id, lambda each: each.pool
+)
+ASSIGNMENTS = Route("callsheet.node.{name}.assignments", agent.Assignments, requests.Done, "agent", _node_id)
+RESYNC = Route("callsheet.node.{name}.resync", agent.Resync, requests.Done, "agent", _node_id)
+LOGS = Route("callsheet.node.{name}.logs", agent.ReadLog, agent.LogChunk, "agent", _node_id)
