@@ -1,5 +1,8 @@
 """A mistake in a document."""
 
+from collections.abc import Sequence
+
+from callsheet.errors import InvalidInput
 from callsheet.model.base import Model
 
 
@@ -17,3 +20,11 @@ class Problem(Model):
         place = f"{self.file}:{self.line}" if self.line else self.file
         text = ": ".join(filter(None, (place, self.document, self.field, self.message)))
         return f"{text} ({self.hint})" if self.hint else text
+
+
+class InvalidDocuments(InvalidInput):
+    """Carries every mistake that was found."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = tuple(problems)

@@ -36,7 +36,7 @@ class Accepted(Model):
     result: Result
     generation: int = 0
     status: BundleStatus | None = None
-    """Present where the placer has nothing to add."""
+    """What stands for now. The verdict is in once its generation reaches the one above."""
     spec: Spec | None = None
     """In a dry run, what would be stored."""
 
@@ -53,7 +53,7 @@ class Delete(Command):
 
 
 class Cordon(Command):
-    node_id: Name
+    node_id: str
     cordoned: bool
 
 

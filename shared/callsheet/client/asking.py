@@ -1,0 +1,45 @@
+"""Requests that ride out a service's restart."""
+
+import asyncio
+import uuid
+
+from callsheet.bus.interface import Bus
+from callsheet.clock import Clock
+from callsheet.errors import Unreachable
+from callsheet.model.requests import ListBundles
+from callsheet.model.status import BundleStatus
+from callsheet.wire import routes
+from callsheet.wire.routes import Q, R, Route
+
+BATCH = 250
+_PAUSE_S = 0.1
+
+
+def new_request_id() -> str:
+    return uuid.uuid4().hex
+
+
+class Asker:
+    def __init__(self, bus: Bus, timeout_ms: int) -> None:
+        self.bus = bus
+        self.clock = Clock()
+        self.timeout_ms = timeout_ms
+
+    async def ask(self, route: Route[Q, R], message: Q, *, work_ms: int = 0) -> R:
+        """Repeats the request until the timeout. `work_ms` is how long the answer may take on top."""
+        deadline_ms = self.clock.monotonic_ms() + self.timeout_ms + work_ms
+        while True:
+            try:
+                return await self.bus.request(route, message, self.timeout_ms // 3 + work_ms)
+            except Unreachable:
+                if self.clock.monotonic_ms() >= deadline_ms:
+                    raise
+                await asyncio.sleep(_PAUSE_S)
+
+    async def statuses(self, bundle_ids: list[str]) -> list[BundleStatus]:
+        """Of those that exist."""
+        found: list[BundleStatus] = []
+        for start in range(0, len(bundle_ids), BATCH):
+            page = await self.ask(routes.BUNDLES, ListBundles(bundle_ids=tuple(bundle_ids[start : start + BATCH])))
+            found += page.bundles
+        return found

@@ -1,0 +1,200 @@
+"""Everything that the command line can do."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
+from typing import Self
+
+from callsheet.bus.interface import Bus
+from callsheet.client.asking import Asker, new_request_id
+from callsheet.client.submitting import Applicable, Outcome, Submitter
+from callsheet.errors import NotFound, Unreachable
+from callsheet.model import requests
+from callsheet.model.agent import ReadLog
+from callsheet.model.booking import Booking
+from callsheet.model.events import Event, EventType, ObjectKind
+from callsheet.model.launch import ProductTemplate
+from callsheet.model.status import BundleDetail, BundleStatus, Explanation, NodeStatus, Phase, PoolStatus
+from callsheet.settings import Settings, load_settings
+from callsheet.telemetry.tracing import Tracing
+from callsheet.wire import routes
+
+_POLL_MS = 250
+_SIGHTINGS_TIMEOUT_MS = 1000
+_MAX_UNREAD_EVENTS = 100_000
+
+
+class Client:
+    """Use as `async with await Client.connect() as client`. Every method is safe to repeat.
+
+    Methods raise `Unreachable`, `NotFound` or `InvalidInput`.
+    """
+
+    def __init__(self, bus: Bus, settings: Settings, tracing: Tracing | None = None) -> None:
+        self._bus = bus
+        self._tracing = tracing or Tracing()
+        self._asker = Asker(bus, settings.request_timeout_ms)
+        self._ask = self._asker.ask
+        self._submitter = Submitter(self._asker, self._tracing)
+
+    @classmethod
+    async def connect(cls, settings: Settings | None = None) -> Self:
+        from callsheet.bus.nats_bus import NatsBus
+
+        settings = settings or load_settings()
+        tracing = Tracing.from_environment("callsheet-client")
+        return cls(await NatsBus.connect(settings, "client"), settings, tracing)
+
+    async def close(self) -> None:
+        await self._bus.close()
+        self._tracing.shutdown()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def apply(
+        self, documents: Iterable[Applicable], *, wait: bool = True, on_progress: Callable[[int], None] | None = None
+    ) -> Outcome:
+        """Store the documents and, with `wait`, await each verdict. `on_progress` gets the count of verdicts."""
+        return await self._submitter.apply(documents, wait=wait, on_progress=on_progress)
+
+    async def plan(self, documents: Iterable[Applicable]) -> Outcome:
+        """What `apply` would answer. Changes nothing."""
+        return await self._submitter.plan(documents)
+
+    async def delete(self, name: str, kind: ObjectKind = ObjectKind.BUNDLE) -> bool:
+        """False if there was nothing to delete. A bundle is `deleting` until its jobs have exited."""
+        return (await self._ask(routes.DELETE, requests.Delete(request_id=new_request_id(), kind=kind, name=name))).changed
+
+    async def cordon(self, node_id: str) -> bool:
+        """False if the node was cordoned already."""
+        return await self._set_cordon(node_id, cordoned=True)
+
+    async def uncordon(self, node_id: str) -> bool:
+        return await self._set_cordon(node_id, cordoned=False)
+
+    async def bundle(self, bundle_id: str) -> BundleStatus:
+        for status in await self._asker.statuses([bundle_id]):
+            return status
+        raise NotFound(f"there is no bundle {bundle_id!r}")
+
+    async def bundles(self) -> list[BundleStatus]:
+        """By id."""
+        found: dict[str, BundleStatus] = {}
+        cursor: int | None = 0
+        while cursor is not None:
+            page = await self._ask(routes.BUNDLES, requests.ListBundles(cursor=cursor))
+            found |= {status.bundle_id: status for status in page.bundles}
+            cursor = page.next_cursor
+        return [found[bundle_id] for bundle_id in sorted(found)]
+
+    async def describe(self, bundle_id: str) -> BundleDetail:
+        return await self._ask(routes.DESCRIBE, requests.Lookup(name=bundle_id))
+
+    async def explain(self, bundle_id: str) -> Explanation:
+        return await self._ask(routes.EXPLAIN, requests.Lookup(name=bundle_id))
+
+    async def nodes(self, node_id: str | None = None) -> list[NodeStatus]:
+        """By id."""
+        nodes: list[NodeStatus] = []
+        more = True
+        while more:
+            after = nodes[-1].inventory.node.node_id if nodes else ""
+            page = await self._ask(routes.NODES, requests.ListNodes(node_id=node_id, after=after))
+            nodes += page.nodes
+            more = page.more
+        seen = await self._sightings({routes.node_shard(each.inventory.node.node_id) for each in nodes})
+        return [
+            each.replace(last_seen_ms=max(each.last_seen_ms, seen.get(each.inventory.node.node_id, 0)))
+            for each in nodes
+        ]
+
+    async def pools(self, name: str | None = None) -> list[PoolStatus]:
+        return list((await self._ask(routes.POOLS, requests.Lookup(name=name))).pools)
+
+    async def templates(self, name: str | None = None) -> list[ProductTemplate]:
+        return list((await self._ask(routes.TEMPLATES, requests.Lookup(name=name))).templates)
+
+    async def events(
+        self, name: str | None = None, kind: ObjectKind = ObjectKind.BUNDLE, limit: int = 100
+    ) -> list[Event]:
+        """The latest events of one object or of the whole fleet, oldest first."""
+        return list((await self._ask(routes.HISTORY, requests.ListEvents(kind=kind, name=name, limit=limit))).events)
+
+    @contextlib.asynccontextmanager
+    async def watch(self, types: Collection[EventType] = tuple(EventType)) -> AsyncIterator[AsyncIterator[Event]]:
+        """`async with client.watch() as events`: events from now on. Some are missed while the link is down."""
+        unread: asyncio.Queue[Event] = asyncio.Queue(_MAX_UNREAD_EVENTS)
+
+        def hear(events: Sequence[Event]) -> None:
+            with contextlib.suppress(asyncio.QueueFull):
+                for event in events:
+                    unread.put_nowait(event)
+
+        async def read() -> AsyncIterator[Event]:
+            while True:
+                yield await unread.get()
+
+        unsubscribe = await self._bus.follow(types, hear)
+        try:
+            yield read()
+        finally:
+            await unsubscribe()
+
+    async def wait(self, bundle_id: str, *phases: Phase) -> BundleStatus | None:
+        """The status once it is in one of `phases`, or has finished in another. None once the bundle is gone.
+
+        Bound the wait with `asyncio.timeout`.
+        """
+        news, announced = asyncio.Event(), []
+
+        def hear(events: Sequence[Event]) -> None:
+            for event in events:
+                if event.name == bundle_id:
+                    news.set()
+                    if event.status and event.status.phase in phases and event.status.phase is not Phase.DELETED:
+                        announced.append(event.status)
+
+        unsubscribe = await self._bus.follow([each for each in EventType if each.about is ObjectKind.BUNDLE], hear)
+        try:
+            while not announced:
+                news.clear()
+                status = next(iter(await self._asker.statuses([bundle_id])), None)
+                if not announced and (status is None or status.phase in phases or status.phase.finished):
+                    return status
+                await self._asker.clock.sleep_until(self._asker.clock.now_ms() + _POLL_MS, news)
+            return announced[0]
+        finally:
+            await unsubscribe()
+
+    async def logs(self, bundle_id: str, booking: Booking, *, follow: bool = False) -> AsyncIterator[bytes]:
+        """What the job wrote, from its node's agent. With `follow`, until the caller stops reading."""
+        request = ReadLog(node_id=booking.node_id, bundle_id=bundle_id, serial=booking.serial)
+        while True:
+            chunk = await self._ask(routes.LOGS, request)
+            if chunk.data:
+                yield chunk.data
+            if not chunk.more:
+                if not follow:
+                    return
+                await asyncio.sleep(_POLL_MS / 1000)
+            request = request.replace(offset=chunk.next_offset)
+
+    async def _set_cordon(self, node_id: str, *, cordoned: bool) -> bool:
+        request = requests.Cordon(request_id=new_request_id(), node_id=node_id, cordoned=cordoned)
+        return (await self._ask(routes.CORDON, request)).changed
+
+    async def _sightings(self, shards: Collection[str]) -> dict[str, int]:
+        """Heartbeats are never stored, so only the aggregators know the latest."""
+
+        async def ask(shard: str) -> dict[str, int]:
+            try:
+                request = requests.AskSightings(shard=shard)
+                return (await self._bus.request(routes.SIGHTINGS, request, _SIGHTINGS_TIMEOUT_MS)).last_seen_ms
+            except Unreachable:
+                return {}
+
+        return {node: at_ms for seen in await asyncio.gather(*map(ask, sorted(shards))) for node, at_ms in seen.items()}

@@ -1,0 +1,103 @@
+"""Waiting for the placer's verdicts: events bring them, and polling covers for lost ones."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+
+from callsheet.client.asking import BATCH, Asker
+from callsheet.errors import Unreachable
+from callsheet.model.events import Event, EventType
+from callsheet.model.requests import Accepted
+from callsheet.model.status import BundleStatus
+
+_VERDICTS = (EventType.BUNDLE_BOOKED, EventType.BUNDLE_PENDING, EventType.BUNDLE_REJECTED, EventType.BUNDLE_MISSED)
+_POLL_MS = 500
+_PATIENCE_TIMEOUTS = 2
+
+
+class Awaited:
+    """The verdicts that one `apply` waits for. One may arrive before the validator's reply does."""
+
+    def __init__(self, asker: Asker, on_progress: Callable[[int], None] | None) -> None:
+        self.statuses: dict[str, BundleStatus] = {}
+        self._asker = asker
+        self._on_progress = on_progress
+        self._generations: dict[str, int] = {}
+        self._decided = 0
+        self._progress = asyncio.Event()
+
+    def expect(self, accepted: Accepted) -> None:
+        self._generations[accepted.name] = accepted.generation
+        for status in (self.statuses.get(accepted.name), accepted.status):
+            if status:
+                self.hear(status)
+
+    def hear(self, status: BundleStatus) -> None:
+        known = self.statuses.get(status.bundle_id)
+        if known is None or known.generation <= status.generation:
+            self.statuses[status.bundle_id] = status
+        awaited = self._generations.get(status.bundle_id)
+        if awaited is not None and awaited <= status.generation:
+            del self._generations[status.bundle_id]
+            self._decided += 1
+            self._progress.set()
+
+    async def wait(self) -> None:
+        clock = self._asker.clock
+        progress_ms = clock.now_ms()
+        while self._generations:
+            self._progress.clear()
+            await clock.sleep_until(clock.now_ms() + _POLL_MS, self._progress)
+            if not self._progress.is_set():
+                await self._poll()
+            if self._progress.is_set():
+                progress_ms = clock.now_ms()
+                if self._on_progress:
+                    self._on_progress(self._decided)
+            elif clock.now_ms() - progress_ms > _PATIENCE_TIMEOUTS * self._asker.timeout_ms:
+                raise Unreachable(
+                    f"all is stored, but the placer has given no verdict on {len(self._generations)} bundle(s). "
+                    "Check that it runs; it will take them up when it does."
+                )
+
+    async def _poll(self) -> None:
+        oldest = list(self._generations)[: 4 * BATCH]
+        found = {status.bundle_id: status for status in await self._asker.statuses(oldest)}
+        for bundle_id in oldest:
+            if bundle_id in found:
+                self.hear(found[bundle_id])
+            elif self._generations.pop(bundle_id, None) is not None:  # Somebody has deleted it meanwhile.
+                self._progress.set()
+
+
+class VerdictFeed:
+    """One subscription for all of a client's applies."""
+
+    def __init__(self, asker: Asker) -> None:
+        self._asker = asker
+        self._subscribed = False
+        self._waiting: dict[str, list[Awaited]] = {}
+
+    async def start(self) -> None:
+        if not self._subscribed:
+            self._subscribed = True
+            await self._asker.bus.follow(_VERDICTS, self._hear)
+
+    @contextlib.contextmanager
+    def awaiting(self, bundle_ids: Sequence[str], on_progress: Callable[[int], None] | None) -> Iterator[Awaited]:
+        awaited = Awaited(self._asker, on_progress)
+        for bundle_id in bundle_ids:
+            self._waiting.setdefault(bundle_id, []).append(awaited)
+        try:
+            yield awaited
+        finally:
+            for bundle_id in bundle_ids:
+                self._waiting[bundle_id].remove(awaited)
+                if not self._waiting[bundle_id]:
+                    del self._waiting[bundle_id]
+
+    def _hear(self, events: Sequence[Event]) -> None:
+        for event in events:
+            if event.status:
+                for awaited in self._waiting.get(event.name, ()):
+                    awaited.hear(event.status)
