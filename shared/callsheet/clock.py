@@ -24,6 +24,11 @@ class Clock:
             now_ms = self._loop.wall_ms() if isinstance(self._loop, VirtualLoop) else time.time_ns() // 1_000_000
         self._offset_ms = now_ms - self.monotonic_ms()
 
+    @property
+    def offset_ms(self) -> int:
+        """From monotonic time to the fleet's. Only `align` changes it."""
+        return self._offset_ms
+
     def monotonic_ms(self) -> int:
         return round(self._loop.time() * 1000)
 

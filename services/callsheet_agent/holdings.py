@@ -1,0 +1,61 @@
+"""What the processes on a node hold right now. A booking may begin while its predecessor is still exiting."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+
+from callsheet.model.agent import Assignment
+from callsheet.model.node import Node
+
+
+class Holdings:
+    def __init__(self, node: Node, holders: Iterable[Assignment]) -> None:
+        self._node = node
+        self._exclusive: set[Hashable] = set()
+        self._shares_milli: Counter[int] = Counter()
+        self._slots: Counter[int] = Counter()
+        for holder in holders:
+            self.add(holder)
+
+    def add(self, assignment: Assignment) -> None:
+        booking = assignment.booking
+        self._exclusive.update(_exclusive_parts(assignment))
+        for card in booking.gpus:
+            self._shares_milli[card] += booking.gpu_share_milli
+        for slots in booking.capabilities:
+            self._slots[slots.entry] += slots.count
+
+    def admits(self, assignment: Assignment) -> bool:
+        booking = assignment.booking
+        return (
+            self._exclusive.isdisjoint(_exclusive_parts(assignment))
+            and all(self._card_admits(card, booking.gpu_share_milli) for card in booking.gpus)
+            and all(self._entry_admits(slots.entry, slots.count) for slots in booking.capabilities)
+        )
+
+    def _card_admits(self, card: int, share_milli: int) -> bool:
+        if ("card", card) in self._exclusive:
+            return False
+        held_milli = self._shares_milli[card]
+        if not held_milli or not share_milli:
+            return not held_milli
+        # A card that is not found yet sets no limit: its shares were booked to fit.
+        return all(held_milli + share_milli <= gpu.capacity_milli for gpu in self._node.gpus if gpu.index == card)
+
+    def _entry_admits(self, entry: int, count: int) -> bool:
+        held, entries = self._slots[entry], self._node.capabilities
+        return not held or entry >= len(entries) or held + count <= entries[entry].count
+
+
+def _exclusive_parts(assignment: Assignment) -> Iterator[Hashable]:
+    booking = assignment.booking
+    yield "instance", assignment.bundle_id, booking.job, booking.instance, booking.replica
+    for core in booking.cores:
+        yield "core", core
+    for port in booking.ports:
+        yield "port", port
+    if not booking.gpu_share_milli:
+        for card in booking.gpus:
+            yield "card", card
+    for slots in booking.capabilities:
+        for slot_id in slots.ids:
+            yield "slot", slots.entry, slot_id

@@ -1,0 +1,22 @@
+"""What one node still owes the control plane."""
+
+from dataclasses import dataclass
+
+from callsheet.model.node import Node
+from callsheet_agent.node_agent import NodeAgent
+
+
+@dataclass(slots=True, eq=False)
+class Link:
+    agent: NodeAgent
+    accepted: Node | None = None
+    """The inventory as last registered. None while the node id may be another agent's."""
+    owes_registration: bool = True
+    owes_report: bool = False
+    owes_everything: bool = False
+    """The next report holds every job, acknowledged or not."""
+    busy: bool = False
+    """Queued, in flight or backing off. So a node has one request at a time."""
+    failures: int = 0
+    refused_since_ms: int | None = None
+    heartbeat_sent_ms: int = 0

@@ -1,0 +1,176 @@
+"""One node's jobs, kept in line with its assignments. It needs no bus, so shows air with the control plane down."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from callsheet.clock import Clock
+from callsheet.model.agent import Assignment, Assignments, JobState, Peer, Roster
+from callsheet.model.bundle import Replica
+from callsheet.model.node import Node
+from callsheet.telemetry.logs import fields
+from callsheet.telemetry.tracing import Span, Tracing
+from callsheet_agent.alarms import Alarms
+from callsheet_agent.holdings import Holdings
+from callsheet_agent.job import Job, JobKey, key_of
+from callsheet_agent.runner import InstantProcess, Runner
+
+log = logging.getLogger("callsheet.agent")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a real agent and a virtual fleet do differently, and what a fleet's nodes share."""
+
+    clock: Clock
+    alarms: Alarms
+    tracing: Tracing
+    runner: Runner
+    job_log_level: int
+    save: Callable[["NodeAgent"], None] = lambda _: None
+
+
+class NodeAgent:
+    def __init__(self, node: Node, surroundings: Surroundings) -> None:
+        self.node = node
+        self.revision = 0
+        self.rosters: tuple[Roster, ...] = ()
+        self.jobs: dict[JobKey, Job] = {}
+        self.surroundings = surroundings
+        self.on_news: Callable[[], None] = lambda: None
+        """Called when there is something to report."""
+        self._launch_spans: dict[Job, Span] = {}
+        self._suspended = False
+
+    def take(self, assignments: Assignments) -> None:
+        if assignments.revision <= self.revision:
+            return
+        self.revision, self.rosters = assignments.revision, assignments.rosters
+        for job in self.jobs.values():
+            job.listed = False
+        for assignment in assignments.items:
+            if known := self.jobs.get(key_of(assignment)):
+                known.assignment, known.listed = assignment, True
+            else:
+                self.jobs[key_of(assignment)] = Job(assignment)
+        self._forget_finished()
+        # Saved before any launch, so that the next agent knows every process that it may find.
+        self.surroundings.save(self)
+        self.reconcile()
+        self.on_news()
+
+    def reconcile(self) -> None:
+        """Do whatever is due, and set the alarm for what is due next."""
+        now_ms = self.surroundings.clock.now_ms()
+        changed = [self._advance(job, now_ms) for job in self.jobs.values()]
+        if not self._suspended:
+            changed += self._launch_due(now_ms)
+        self.surroundings.alarms.set(self.reconcile, min(self._wake_times(now_ms), default=None))
+        if any(changed):
+            self.surroundings.save(self)
+            self.on_news()
+
+    def suspend(self) -> None:
+        """Stop every process and launch no more. Jobs that are still booked are left for the next agent to launch."""
+        self._suspended = True
+        for job in self.jobs.values():
+            if job.process and not job.only_holds:
+                job.process.stop()
+        self.reconcile()
+
+    def states(self, *, everything: bool) -> tuple[JobState, ...]:
+        return tuple(job.state for job in self.jobs.values() if job.state and (everything or job.unreported))
+
+    def acknowledge(self, states: Iterable[JobState]) -> None:
+        for state in states:
+            if job := self.jobs.get((state.bundle_id, state.serial)):
+                job.acknowledged_step = state.step
+        if self._forget_finished():
+            self.surroundings.save(self)
+
+    def _forget_finished(self) -> bool:
+        finished = [
+            key
+            for key, job in self.jobs.items()
+            if not (job.listed or job.process or job.unreported) and (job.ended or job.state is None)
+        ]
+        for key in finished:
+            del self.jobs[key]
+        return bool(finished)
+
+    def _advance(self, job: Job, now_ms: int) -> bool:
+        before = job.state
+        job.advance(now_ms)
+        state = job.state
+        if state is None or state is before:
+            return False
+        if span := self._launch_spans.pop(job, None):
+            span.end(state.message if job.failing else None)
+        level = logging.WARNING if job.failing else self.surroundings.job_log_level
+        if log.isEnabledFor(level):
+            extra = fields(job.assignment.trace, **_attributes(job.assignment), attempt=state.attempt)
+            log.log(level, "job %s%s", state.phase, state.message and f": {state.message}", extra=extra)
+        return True
+
+    def _launch_due(self, now_ms: int) -> list[bool]:
+        runner, holdings, changed = self.surroundings.runner, None, []
+        for job in self.jobs.values():
+            if (at_ms := job.launch_at_ms) is None:
+                continue
+            if at_ms <= now_ms:
+                if holdings is None:
+                    holdings = Holdings(self.node, (each.assignment for each in self.jobs.values() if each.process))
+                if holdings.admits(job.assignment):
+                    self._launch(job)
+                    changed.append(self._advance(job, now_ms))
+                    if job.process:
+                        holdings.add(job.assignment)
+            elif at_ms - runner.lead_ms <= now_ms and job.state is None and not job.prepared:
+                job.prepared = True
+                if not job.only_holds:
+                    runner.prepare()
+        return changed
+
+    def _launch(self, job: Job) -> None:
+        around, assignment, attempt = self.surroundings, job.assignment, job.attempt + 1
+        if around.tracing.recording:
+            attributes = {f"callsheet.{name}": value for name, value in _attributes(assignment).items()}
+            attributes["callsheet.attempt"] = attempt
+            self._launch_spans[job] = around.tracing.follow("launch", assignment.trace, attributes)
+        if job.only_holds:
+            job.process = InstantProcess(around.clock, attempt)
+        else:
+            job.process = around.runner.start(assignment, self.peers_of(assignment), attempt, self.reconcile)
+
+    def peers_of(self, assignment: Assignment) -> tuple[Peer, ...]:
+        booking = assignment.booking
+        replica = (assignment.bundle_id, booking.replica is Replica.BACKUP)
+        return tuple(
+            peer
+            for roster in self.rosters
+            if (roster.bundle_id, roster.backup) == replica
+            for peer in roster.members
+            if (peer.job, peer.instance) != (booking.job, booking.instance)
+        )
+
+    def _wake_times(self, now_ms: int) -> Iterable[int]:
+        """A launch that waits for a holder needs no alarm: the holder's exit brings the next reconcile."""
+        lead_ms = self.surroundings.runner.lead_ms
+        for job in self.jobs.values():
+            if job.ended or not job.listed:
+                continue
+            if (to_ms := job.assignment.booking.to_ms) is not None and to_ms > now_ms:
+                yield to_ms
+            if (at_ms := job.launch_at_ms) is not None and at_ms > now_ms:
+                yield at_ms - lead_ms if at_ms - lead_ms > now_ms else at_ms
+
+
+def _attributes(assignment: Assignment) -> dict[str, str | int]:
+    booking = assignment.booking
+    return {
+        "bundle": assignment.bundle_id,
+        "job": booking.job,
+        "instance": booking.instance,
+        "replica": booking.replica.value,
+        "node": booking.node_id,
+    }
