@@ -1,6 +1,6 @@
 """What every model shares."""
 
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
@@ -31,6 +31,9 @@ class Record(Model):
     def key(self) -> str:
         key: str = getattr(self, self.key_field)
         return key
+
+
+RecordT = TypeVar("RecordT", bound=Record)
 
 
 def no_text() -> Any:

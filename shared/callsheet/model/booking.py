@@ -37,3 +37,12 @@ class Booking(Model):
 
     def ended_by(self, at_ms: int) -> bool:
         return self.to_ms is not None and self.to_ms <= at_ms
+
+    @property
+    def label(self) -> str:
+        return job_label(self.job, self.replica, self.instance)
+
+
+def job_label(job: str, replica: Replica, instance: int = 0) -> str:
+    """Such as `encode`, or `encode#2 (backup)`."""
+    return job + (f"#{instance}" if instance else "") + (" (backup)" if replica is Replica.BACKUP else "")

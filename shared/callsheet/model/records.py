@@ -6,7 +6,7 @@ from callsheet.model.agent import JobState
 from callsheet.model.base import Record
 from callsheet.model.booking import Booking
 from callsheet.model.bundle import Bundle
-from callsheet.model.node import Node
+from callsheet.model.node import DEFAULT_POOL, Node
 from callsheet.model.reasons import Reason
 from callsheet.model.status import Phase
 
@@ -42,6 +42,11 @@ class Spec(BundleRecord):
     @property
     def submitted(self) -> Bundle:
         return self.document or self.bundle
+
+    @property
+    def shard(self) -> str:
+        """The pool of its events. A refused bundle's own may not exist."""
+        return DEFAULT_POOL if self.refusal else self.bundle.pool
 
 
 class Placement(BundleRecord):

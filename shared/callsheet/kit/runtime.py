@@ -1,0 +1,188 @@
+"""Runs one replica of a service on a store and a bus, real or simulated."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from callsheet.bus.interface import Bus, Respond, Unsubscribe
+from callsheet.clock import Clock
+from callsheet.errors import CallsheetError, Unreachable
+from callsheet.kit.relay import Relay
+from callsheet.kit.service import Handle, Hear, Query, Service
+from callsheet.kit.shards import Shards
+from callsheet.kit.subscriber import Subscriber
+from callsheet.kit.view import Surroundings
+from callsheet.kit.worker import BATCH_SIZE, Worker
+from callsheet.model.base import Model
+from callsheet.model.events import EventType
+from callsheet.model.requests import Done
+from callsheet.settings import Settings
+from callsheet.store.interface import Store, Work
+from callsheet.telemetry.tracing import Tracing
+from callsheet.wire import routes
+
+log = logging.getLogger(__name__)
+
+_SWEEP_PAGE = 4 * BATCH_SIZE
+_RETRY_S = 0.25
+_SHUTDOWN_S = 3
+_MAX_QUERIES = 256
+
+
+class Runtime:
+    def __init__(
+        self, service: Service, replica: str, store: Store, bus: Bus, settings: Settings, tracing: Tracing
+    ) -> None:
+        self.service = service
+        self.store_is_reachable = False
+        self._store = store
+        self._bus = bus
+        self._settings = settings
+        self._clock = Clock()
+        self._wake = asyncio.Event()
+        self._relay = Relay(store, bus)
+        self._shards = Shards(service.name, replica, service.shards, store, settings, self._take_shard)
+        surroundings = Surroundings(settings, self._clock, bus, lambda: self._shards.held, self._wake.set)
+        self.worker = Worker(service, store, self._relay, surroundings, tracing)
+        self._subscriber = service.subscription and Subscriber(service.name, service.subscription, store, bus, tracing)
+        self._queries: set[asyncio.Task[None]] = set()
+        self._sweep_at_ms: int | None = 0
+        """On the monotonic clock."""
+        self._more_is_due = False
+        self._stopping = False
+
+    async def run(self, on_ready: Callable[[], None] = lambda: None) -> None:
+        """Until `stop`, or until cancelled, which is as abrupt as a crash. Raises `Unreachable` only at the start."""
+        beside: list[asyncio.Task[None]] = []
+        try:
+            await self.worker.run_batch()
+            listening = await self._listen()
+            await self._shards.renew()
+            self.store_is_reachable = True
+            beside = [asyncio.create_task(each.run()) for each in (self._shards, self._relay, self._subscriber) if each]
+            for task in beside:
+                task.add_done_callback(lambda _: self.stop())
+            on_ready()
+            await self._work()
+            for task in filter(asyncio.Task.done, beside):
+                task.result()
+            await self._hand_over(listening, renewing=beside[0])
+        finally:
+            self.worker.close()
+            for task in (*beside, *self._queries):
+                task.cancel()
+
+    def stop(self) -> None:
+        """Finish the batch in hand, and give up the leases so that another replica takes over at once."""
+        self._stopping = True
+        self._wake.set()
+
+    async def _work(self) -> None:
+        while not self._stopping:
+            self._wake.clear()
+            try:
+                await self._sweep()
+                await self.worker.run_batch()
+            except Unreachable as error:
+                if self.store_is_reachable:
+                    log.warning("%s", error)
+                self.store_is_reachable, self._sweep_at_ms = False, 0
+                await asyncio.sleep(_RETRY_S)
+                continue
+            if not self.store_is_reachable:
+                log.info("the store answers again")
+                self.store_is_reachable = True
+            if self.worker.backlog or self._more_is_due:
+                await asyncio.sleep(0)
+            else:
+                await self._clock.sleep_until(self._next_due_ms(), self._wake)
+
+    def _next_due_ms(self) -> int | None:
+        times = [self.worker.next_timer_ms, self.worker.mirror.view.next_due_ms()]
+        if self._sweep_at_ms is not None:
+            times.append(self._clock.now_ms() + self._sweep_at_ms - self._clock.monotonic_ms())
+        return min((each for each in times if each is not None), default=None)
+
+    async def _sweep(self) -> None:
+        """Fetch timers that have come, and the notes whose events never arrived."""
+        timer_ms, interval_ms = self.worker.next_timer_ms, self._settings.sweep_interval_ms
+        routine = self._sweep_at_ms is not None and self._sweep_at_ms <= self._clock.monotonic_ms()
+        if routine:
+            self._sweep_at_ms = None if self._settings.simulated else self._clock.monotonic_ms() + interval_ms
+            await self.worker.clear_outbox()
+            await self._relay.sweep(older_than_ms=3 * interval_ms)
+        next_page = self._more_is_due and not self.worker.backlog
+        if routine or next_page or (timer_ms is not None and timer_ms <= self._clock.now_ms()):
+            due = await self._store.due(self.service.name, self._shards.held, _SWEEP_PAGE)
+            self.worker.add_work(due.work)
+            self._more_is_due, self.worker.next_timer_ms = due.more, due.next_timer_ms
+
+    async def _listen(self) -> list[Unsubscribe]:
+        name = self.service.name
+        return [
+            await self._bus.follow_names(self.service.watches, self._hear_event),
+            await self._bus.listen(routes.PING, lambda _, respond: respond(Done()), name=name, group=name),
+            *[
+                await self._bus.listen(each.route, self._handler(each), group=name)
+                for each in self.service.routes
+                if not each.route.shard
+            ],
+        ]
+
+    async def _take_shard(self, shard: str) -> list[Unsubscribe]:
+        self._sweep_at_ms = 0
+        self._wake.set()
+        return [
+            await self._bus.listen(each.route, self._handler(each), shard=shard)
+            for each in self.service.routes
+            if each.route.shard
+        ]
+
+    def _hear_event(self, event_type: EventType, pool: str, names: Sequence[str]) -> None:
+        if pool in self._shards.held:
+            self.worker.add_work(Work(pool, event_type.about, name) for name in names)
+        else:
+            self._shards.notice(pool)
+        # A change in another's pool may free room for this replica's work.
+        if pool in self._shards.held or self.service.mirrors:
+            self._wake.set()
+
+    def _handler(self, route: Handle[Any, Any] | Query[Any, Any] | Hear[Any]) -> Callable[[Any, Respond[Any]], None]:
+        match route:
+            case Handle():
+                return partial(self.worker.add_request, route)
+            case Query():
+                return partial(self._start_query, route)
+            case Hear():
+                return lambda message, _: route.hear(self.worker.mirror.view, message)
+
+    def _start_query(self, query: Query[Any, Any], message: Model, respond: Respond[Any]) -> None:
+        async def answer() -> None:
+            try:
+                respond(await query.answer(self._store, message))
+            except CallsheetError as error:
+                respond(error)
+            except Exception as error:
+                log.exception("failed on a %s", type(message).__name__)
+                respond(CallsheetError(f"the {self.service.name} failed ({error!r}); its log has the details"))
+
+        if len(self._queries) >= _MAX_QUERIES:
+            respond(Unreachable(f"the {self.service.name} is overloaded; try again"))
+            return
+        task = asyncio.create_task(answer())
+        self._queries.add(task)
+        task.add_done_callback(self._queries.discard)
+
+    async def _hand_over(self, listening: list[Unsubscribe], renewing: asyncio.Task[None]) -> None:
+        renewing.cancel()
+        with contextlib.suppress(Unreachable, TimeoutError):
+            async with asyncio.timeout(_SHUTDOWN_S):
+                for unsubscribe in listening:
+                    await unsubscribe()
+                await self._shards.release()
+                await self.worker.run_batch()
+                await asyncio.gather(self._relay.drain(), *self._queries)
+                await self.worker.clear_outbox()

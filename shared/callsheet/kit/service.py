@@ -1,0 +1,96 @@
+"""A service is a value: what it owns and watches, and pure functions from state to changes."""
+
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic
+
+from callsheet.kit.state import State
+from callsheet.kit.view import Surroundings, View
+from callsheet.model.base import Model, Record
+from callsheet.model.events import Event, EventType, ObjectKind
+from callsheet.store.interface import Ref, Store, Work
+from callsheet.wire.routes import Q, R, Route
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Written in one step, and only if nothing that the decision read has changed."""
+
+    put: Sequence[Record] = ()
+    delete: Sequence[Ref] = ()
+    events: Sequence[Event] = ()
+    notices: Sequence[tuple[Route[Any, Any], Model]] = ()
+    """Sent after the write, at most once. Of those on one subject in one batch, only the last."""
+    wake_at_ms: int | None = None
+    """When to look at the same object again."""
+
+
+@dataclass(frozen=True)
+class Answer(Generic[R]):
+    reply: R
+    changes: Changes = Changes()
+
+
+def _nothing(_: Any) -> Iterable[Ref]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Reconcile:
+    """Brings one object up to date. It may be called at any time and any number of times."""
+
+    decide: Callable[[State[Any], str], Changes]
+    reads: Callable[[str], Iterable[Ref]] = _nothing
+    """What to fetch beforehand. Anything else costs the batch another round trip."""
+
+
+@dataclass(frozen=True)
+class Handle(Generic[Q, R]):
+    """Answers a request within a batch. A `CallsheetError` that it raises is the reply."""
+
+    route: Route[Q, R]
+    decide: Callable[[State[Any], Q], Answer[R]]
+    reads: Callable[[Q], Iterable[Ref]] = _nothing
+
+
+@dataclass(frozen=True)
+class Query(Generic[Q, R]):
+    """Answers a request from the store alone, beside the batches."""
+
+    route: Route[Q, R]
+    answer: Callable[[Store, Q], Awaitable[R]]
+
+
+@dataclass(frozen=True)
+class Hear(Generic[Q]):
+    """Passes a notice straight to the view."""
+
+    route: Route[Q, Any]
+    hear: Callable[[Any, Q], None]
+
+
+@dataclass(frozen=True)
+class Subscription:
+    """Gets every event of these types at least once, and catches up after downtime."""
+
+    types: Collection[EventType]
+    handle: Callable[[Event], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    subscription: Subscription | None = None
+    owns: Collection[type[Record]] = ()
+    """The records that it may put."""
+    watches: Collection[EventType] = ()
+    """Each of these events makes its object due for `reconciles`, in the shard of its pool."""
+    reconciles: Mapping[ObjectKind, Reconcile] = field(default_factory=dict)
+    backfill: Mapping[type[Record], Callable[[Any], Work]] = field(default_factory=dict)
+    """The work that each record makes due if it was written before the service first ran."""
+    routes: Sequence[Handle[Any, Any] | Query[Any, Any] | Hear[Any]] = ()
+    mirrors: Sequence[type[Record]] = ()
+    """Records that are all kept in memory, and shown to the view as they change."""
+    view: Callable[[Surroundings], View] = View
+    shards: Collection[str] = ()
+    """Leased even before an event names them."""

@@ -1,0 +1,69 @@
+"""The shards that this replica leases. Leases only spread the work: versions keep it safe."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Collection
+
+from callsheet.bus.interface import Unsubscribe
+from callsheet.clock import Clock
+from callsheet.errors import Unreachable
+from callsheet.model.units import MAX_DURATION_MS
+from callsheet.settings import Settings
+from callsheet.store.interface import Store
+
+log = logging.getLogger(__name__)
+
+
+class Shards:
+    def __init__(
+        self,
+        service: str,
+        replica: str,
+        fixed: Collection[str],
+        store: Store,
+        settings: Settings,
+        on_taken: Callable[[str], Awaitable[list[Unsubscribe]]],
+    ) -> None:
+        self.held: frozenset[str] = frozenset()
+        self._known: frozenset[str] = frozenset()
+        self._service = service
+        self._replica = replica
+        self._fixed = fixed
+        self._store = store
+        self._simulated = settings.simulated
+        self._lease_ms = MAX_DURATION_MS if settings.simulated else settings.lease_ms
+        self._on_taken = on_taken
+        self._listening: dict[str, list[Unsubscribe]] = {}
+        self._hurry = asyncio.Event()
+
+    def notice(self, shard: str) -> None:
+        """A shard that is new has no holder yet, so its work should not wait for the next renewal."""
+        if shard not in self._known:
+            self._hurry.set()
+
+    async def run(self) -> None:
+        clock = Clock()
+        while True:
+            await clock.sleep_until(None if self._simulated else clock.now_ms() + self._lease_ms // 3, self._hurry)
+            self._hurry.clear()
+            try:
+                await self.renew()
+            except Unreachable as error:
+                log.debug("leases not renewed: %s", error)
+
+    async def renew(self) -> None:
+        await self._lease(self._lease_ms)
+
+    async def release(self) -> None:
+        await self._lease(0)
+
+    async def _lease(self, lease_ms: int) -> None:
+        held, self._known = await self._store.lease(self._service, self._replica, lease_ms, self._fixed)
+        if held != self.held:
+            log.info("holds shards: %s", ", ".join(sorted(held)) or "none")
+        self.held = held
+        for shard in sorted(self._listening.keys() - held):
+            for unsubscribe in self._listening.pop(shard):
+                await unsubscribe()
+        for shard in sorted(held - self._listening.keys()):
+            self._listening[shard] = await self._on_taken(shard)

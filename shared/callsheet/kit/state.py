@@ -1,0 +1,73 @@
+"""What a decision sees. It notes every record that is read, so that the commit can check it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Generic, TypeVar, cast
+
+from callsheet.kit.view import View
+from callsheet.model.base import RecordT
+from callsheet.model.events import Event, EventType
+from callsheet.model.status import BundleStatus
+from callsheet.settings import Settings
+from callsheet.store.interface import Ref, Stamp, Versioned
+from callsheet.telemetry.tracing import Span, Tracing
+
+V = TypeVar("V", bound=View)
+
+
+class NotLoaded(Exception):
+    """Ends a decision that needs more records. The runtime fetches them, and calls it again."""
+
+    def __init__(self, refs: list[Ref]) -> None:
+        self.refs = refs
+
+
+class State(Generic[V]):
+    def __init__(
+        self, look_up: Callable[[Ref], Versioned | None], stamp: Stamp, view: V, settings: Settings, tracing: Tracing
+    ) -> None:
+        self.now_ms = stamp.now_ms
+        self.sequence = stamp.sequence
+        """No record has a higher version, and the decision's own writes will raise it by one each."""
+        self.epoch = stamp.epoch
+        self.store_is_crowded = stamp.crowded
+        self.view = view
+        self.settings = settings
+        self.checks: dict[Ref, int] = {}
+        self.spans: list[Span] = []
+        self._look_up = look_up
+        self._tracing = tracing
+
+    def get(self, kind: type[RecordT], key: str) -> RecordT | None:
+        ref = (kind, key)
+        found = self._look_up(ref)
+        if found is None:
+            raise NotLoaded([ref])
+        self.checks[ref] = found.version
+        return cast("RecordT | None", found.record)
+
+    def need(self, refs: Iterable[Ref]) -> None:
+        """Fetch several records in one round trip."""
+        if missing := [ref for ref in refs if self._look_up(ref) is None]:
+            raise NotLoaded(missing)
+
+    def trace(self, name: str, parent: str, attributes: Mapping[str, str | int], links: Iterable[str] = ()) -> str:
+        """Record this decision as a span under `parent`, or as a new trace. Returns the traceparent to store."""
+        if self.settings.simulated and not self._tracing.recording:
+            return parent
+        span = self._tracing.follow(name, parent, attributes, links) if parent else self._tracing.begin(name, attributes)
+        self.spans.append(span)
+        return span.context
+
+    def event(
+        self,
+        event_type: EventType,
+        name: str,
+        pool: str,
+        message: str = "",
+        *,
+        status: BundleStatus | None = None,
+        trace: str = "",
+    ) -> Event:
+        return Event(
+            type=event_type, name=name, pool=pool, at_ms=self.now_ms, message=message, status=status, trace=trace
+        )

@@ -1,0 +1,256 @@
+"""Turns waiting requests and due work into batches: read, decide, commit, and tell."""
+
+import asyncio
+import itertools
+import logging
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from callsheet.bus.interface import Respond
+from callsheet.errors import CallsheetError, Unreachable
+from callsheet.kit.batch import Batch, Decision
+from callsheet.kit.mirror import Mirror
+from callsheet.kit.relay import Relay
+from callsheet.kit.service import Changes, Handle, Service
+from callsheet.kit.state import NotLoaded
+from callsheet.kit.view import Surroundings
+from callsheet.model.base import Model
+from callsheet.model.failures import DeadLetter
+from callsheet.model.requests import Command
+from callsheet.store.interface import Committed, Reading, Ref, Store, Work, pages
+from callsheet.telemetry.tracing import Tracing
+
+log = logging.getLogger(__name__)
+
+BATCH_SIZE = 250
+MAX_ATTEMPTS = 3
+_MAX_REQUESTS = 20_000
+_DECISIONS_BETWEEN_YIELDS = 32
+
+
+@dataclass(eq=False)
+class _Request:
+    handle: Handle[Any, Any]
+    message: Model
+    respond: Respond[Any]
+
+    @property
+    def receipt_id(self) -> str | None:
+        message = self.message
+        return f"{type(message).__name__}:{message.request_id}" if isinstance(message, Command) else None
+
+
+_Step = Callable[[Batch], None]
+
+
+class Worker:
+    def __init__(
+        self, service: Service, store: Store, relay: Relay, surroundings: Surroundings, tracing: Tracing
+    ) -> None:
+        self.mirror = Mirror(service.mirrors, service.view(surroundings))
+        self.next_timer_ms: int | None = None
+        self.counts = Counter[str]()
+        self._service = service
+        self._store = store
+        self._relay = relay
+        self._surroundings = surroundings
+        self._tracing = tracing
+        self._requests: deque[_Request] = deque()
+        self._work: dict[Work, None] = {}
+        self._attempts = Counter[Work]()
+        self._epoch: str | None = None
+        self._now_ms = 0
+        self._viewing: asyncio.Task[None] | None = None
+
+    @property
+    def backlog(self) -> int:
+        return len(self._requests) + len(self._work)
+
+    def add_request(self, handle: Handle[Any, Any], message: Model, respond: Respond[Any]) -> None:
+        if len(self._requests) >= _MAX_REQUESTS:
+            respond(Unreachable(f"the {self._service.name} is overloaded; try again"))
+            return
+        self._requests.append(_Request(handle, message, respond))
+        self._surroundings.wake()
+
+    def add_work(self, work: Iterable[Work]) -> None:
+        self._work.update((each, None) for each in work if each.kind in self._service.reconciles)
+
+    def close(self) -> None:
+        if self._viewing:
+            self._viewing.cancel()
+
+    async def run_batch(self) -> None:
+        """Takes whatever is waiting. On `Unreachable`, requests are told so, and work is left to the sweep."""
+        requests = [self._requests.popleft() for _ in range(min(BATCH_SIZE, len(self._requests)))]
+        work = list(itertools.islice(self._work, BATCH_SIZE))
+        batch, committed = None, None
+        try:
+            batch = await self._read(requests, work)
+            await self._decide(batch, requests, work)
+            committed = await self._commit(batch)
+        except Unreachable as error:
+            self._work.clear()
+            for request in (*requests, *self._requests):
+                request.respond(error)
+            self._requests.clear()
+            raise
+        finally:
+            if batch:
+                self._tell(batch.finish(committed))
+
+    async def _read(self, requests: list[_Request], work: list[Work]) -> Batch:
+        refs = dict.fromkeys(
+            itertools.chain(
+                *(request.handle.reads(request.message) for request in requests),
+                *(self._service.reconciles[each.kind].reads(each.name) for each in work),
+            )
+        )
+        receipts = {key: request.handle.route.reply for request in requests if (key := request.receipt_id)}
+        reading = await self._catch_up(refs, receipts)
+        # If the store's clock steps back a little, what has ended must not be in progress again.
+        if 0 < self._now_ms - reading.stamp.now_ms <= self._surroundings.settings.lease_ms:
+            reading.stamp = reading.stamp._replace(now_ms=self._now_ms)
+        self._now_ms = reading.stamp.now_ms
+        self.mirror.view.advance(self._now_ms)
+        return Batch(self._service, reading, self.mirror, self._surroundings.settings, self._tracing)
+
+    async def _catch_up(self, refs: Collection[Ref], receipts: Mapping[str, type[Model]]) -> Reading:
+        clock = self._surroundings.clock
+        while True:
+            asked_ms = clock.monotonic_ms()
+            reading = await self._store.read(refs, receipts=receipts, follow=self.mirror.cursors)
+            clock.align(reading.stamp.now_ms, asked_ms)
+            stepped_back = reading.stamp.now_ms < self._now_ms - self._surroundings.settings.lease_ms
+            if reading.stamp.epoch != self._epoch or stepped_back or not self.mirror.can_follow(reading):
+                await self._start_over(reading.stamp.epoch)
+                continue
+            self.mirror.follow(reading)
+            if not reading.more:
+                return reading
+
+    async def _start_over(self, epoch: str) -> None:
+        if self._epoch is not None:
+            log.warning("the store may have gone back in time; reloading")
+        service = self._service
+        if await self._store.watch(service.name, service.watches):
+            for kind, work_of in service.backfill.items():
+                async for records in pages(self._store, kind):
+                    await self._store.note(service.name, list(map(work_of, records)))
+            await self._store.note(service.name, (), caught_up=True)
+        self.close()
+        self.mirror = Mirror(service.mirrors, service.view(self._surroundings))
+        self._viewing = asyncio.create_task(self.mirror.view.run())
+        self._epoch, self._now_ms = epoch, 0
+
+    async def _decide(self, batch: Batch, requests: list[_Request], work: list[Work]) -> None:
+        steps: Iterable[_Step] = itertools.chain(
+            (partial(self._answer, request) for request in requests),
+            (partial(self._reconcile, each) for each in self._in_order(work)),
+        )
+        while True:
+            deferred: list[_Step] = []
+            missing: dict[Ref, None] = {}
+            for number, step in enumerate(steps, 1):
+                try:
+                    step(batch)
+                except NotLoaded as wanted:
+                    deferred.append(step)
+                    missing |= dict.fromkeys(wanted.refs)
+                if number % _DECISIONS_BETWEEN_YIELDS == 0:
+                    await asyncio.sleep(0)  # Lets heartbeats, pings and leases through.
+            if not deferred:
+                return
+            batch.add_fetched(await self._store.read(missing))
+            steps = deferred
+
+    def _in_order(self, work: list[Work]) -> Iterable[Work]:
+        """The view's work, then what was only noted. Work leaves the backlog as it is taken."""
+        noted = (each for each in work if each in self._work)
+        for each in itertools.islice(itertools.chain(self.mirror.view.due(), noted), BATCH_SIZE):
+            self._work.pop(each, None)
+            yield each
+
+    def _answer(self, request: _Request, batch: Batch) -> None:
+        receipt_id = request.receipt_id
+        if receipt_id in batch.receipts:
+            request.respond(batch.receipts[receipt_id])
+            return
+        state = batch.state()
+
+        def settle(committed: bool) -> None:
+            if committed:
+                request.respond(answer.reply)
+            else:
+                self._requests.appendleft(request)
+
+        try:
+            answer = request.handle.decide(state, request.message)
+            writes = answer.changes.put or answer.changes.delete
+            receipt = (receipt_id, answer.reply) if receipt_id and writes else None
+            batch.add(state, Decision(answer.changes, settle, receipt=receipt))
+        except NotLoaded:
+            raise
+        except CallsheetError as error:
+            request.respond(error)
+        except Exception as error:
+            log.exception("failed on a %s", type(request.message).__name__)
+            request.respond(CallsheetError(f"the {self._service.name} failed ({error!r}); its log has the details"))
+
+    def _reconcile(self, work: Work, batch: Batch) -> None:
+        def settle(committed: bool) -> None:
+            if not committed:
+                self._work[work] = None
+
+        state = batch.state()
+        try:
+            changes = self._service.reconciles[work.kind].decide(state, work.name)
+            batch.add(state, Decision(changes, settle, work))
+            self._attempts.pop(work, None)
+        except NotLoaded:
+            raise
+        except Exception as error:
+            log.exception("failed on %s %s", work.kind, work.name)
+            batch.add(batch.state(), Decision(self._give_up_or_retry(work, error), settle, work))
+
+    def _give_up_or_retry(self, work: Work, error: Exception) -> Changes:
+        self._attempts[work] += 1
+        if self._attempts[work] < MAX_ATTEMPTS:
+            return Changes(wake_at_ms=self._now_ms + 1000 * self._attempts[work])
+        letter = DeadLetter(
+            service=self._service.name,
+            shard=work.shard,
+            kind=work.kind,
+            name=work.name,
+            error=repr(error)[:1000],
+            at_ms=self._now_ms,
+        )
+        return Changes(put=[letter])
+
+    async def _commit(self, batch: Batch) -> Committed:
+        units = batch.units()
+        if not units:
+            return Committed([], None)
+        committed = await self._store.commit(self._service.name, batch.stamp, units, self._relay.take_sent())
+        written = [unit for unit, first in zip(units, committed.first_versions, strict=True) if first]
+        self.counts.update(units=len(units), conflicts=len(units) - len(written))
+        if committed.batch_id:
+            self._relay.offer(committed.batch_id, [event for unit in written for event in unit.events])
+        return committed
+
+    def _tell(self, decisions: list[Decision]) -> None:
+        self.counts["decisions"] += len(decisions)
+        notices = {route.subject(each): (route, each) for one in decisions for route, each in one.changes.notices}
+        for route, notice in notices.values():
+            self._surroundings.bus.send(route, notice)
+        timers = [self.next_timer_ms, *(decision.changes.wake_at_ms for decision in decisions)]
+        self.next_timer_ms = min(filter(None, timers), default=None)
+
+    async def clear_outbox(self) -> None:
+        """Drop what has been sent, when no commit came along to do it."""
+        if self._relay.has_sent:
+            stamp = (await self._store.read()).stamp
+            await self._store.commit(self._service.name, stamp, (), self._relay.take_sent())

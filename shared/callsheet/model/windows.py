@@ -1,0 +1,28 @@
+"""When a bundle and its jobs run. These take a stored bundle, whose times are absolute."""
+
+from callsheet.model.bundle import Bundle, Job
+
+
+def begins_ms(bundle: Bundle, now_ms: int) -> int:
+    """When the bundle would begin if it were booked now."""
+    return max(now_ms, bundle.start.ms) if bundle.start else now_ms
+
+
+def stop_ms(bundle: Bundle, began_ms: int) -> int | None:
+    if bundle.duration_ms:
+        return began_ms + bundle.duration_ms
+    return bundle.stop.ms if bundle.stop else None
+
+
+def job_window(bundle: Bundle, job: Job, began_ms: int) -> tuple[int, int | None]:
+    launch = job.launch
+    return (
+        launch.start.ms if launch and launch.start else began_ms,
+        launch.stop.ms if launch and launch.stop else stop_ms(bundle, began_ms),
+    )
+
+
+def last_chance_ms(bundle: Bundle) -> int | None:
+    """From this time on the bundle can no longer be booked whole, because a job's window has passed."""
+    stops = ((job.launch and job.launch.stop) or bundle.stop for _, job in bundle.replica_jobs() if job.instances)
+    return min((stop.ms for stop in stops if stop), default=None)

@@ -1,0 +1,8 @@
+local service, event_types = unpack(input)
+stamp()
+for _, event_type in ipairs(event_types) do
+  if call('SADD', 'callsheet:watchers:' .. event_type, service) == 1 then
+    call('SREM', 'callsheet:caught-up', service)
+  end
+end
+return 1 - call('SISMEMBER', 'callsheet:caught-up', service)

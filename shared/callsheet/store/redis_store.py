@@ -1,0 +1,226 @@
+"""The store on Redis. Each operation is one script in `lua/`, so each is one round trip and atomic."""
+
+import contextlib
+import logging
+import re
+import time
+from collections import OrderedDict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import msgpack
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.exceptions import RedisError, ResponseError
+
+from callsheet.errors import InvalidInput, Unreachable
+from callsheet.model.base import Model, Record
+from callsheet.model.events import Event, EventType, ObjectKind
+from callsheet.settings import Settings
+from callsheet.store.interface import (
+    ABSENT,
+    FEED_PAGE,
+    HISTORY_OF_FLEET,
+    HISTORY_PER_OBJECT,
+    RECEIPT_MS,
+    Committed,
+    Due,
+    Leased,
+    Reading,
+    Ref,
+    Stamp,
+    Unit,
+    Versioned,
+    Work,
+)
+from callsheet.wire.codec import decode, encode
+from callsheet.wire.events import decode_events, encode_event
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+
+_DURABLE_CONFIG = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
+_CROWDED_FRACTION = 0.9
+_MAX_DELETED = 50_000
+_MAX_OUTBOX = 50_000
+_UNSENT_PAGE = 100
+_DECODED_RECORDS = 4096
+
+
+@cache
+def _source(script: str) -> str:
+    folder = files(__package__) / "lua"
+    text = (folder / "prelude.lua").read_text() + (folder / f"{script}.lua").read_text()
+    return f"local FORMAT_VERSION = {FORMAT_VERSION}\n{text}"
+
+
+def _work_key(kind: ObjectKind, name: str) -> str:
+    return f"{kind}/{name}"
+
+
+class RedisStore:
+    def __init__(self, settings: Settings) -> None:
+        self._host = urlsplit(settings.redis_url).netloc.rpartition("@")[2]
+        pool = BlockingConnectionPool.from_url(
+            settings.redis_url, max_connections=16, socket_connect_timeout=2, socket_timeout=10, protocol=2
+        )
+        self._redis = Redis.from_pool(pool)
+        self._script = cache(lambda name: self._redis.register_script(_source(name)))
+        self._limits = (
+            RECEIPT_MS,
+            HISTORY_PER_OBJECT,
+            HISTORY_OF_FLEET,
+            settings.retention_ms,
+            _MAX_DELETED,
+            _MAX_OUTBOX,
+        )
+        self._epoch = ""
+        self._decoded: OrderedDict[Ref, Versioned] = OrderedDict()
+        self._crowded, self._crowded_until = False, 0.0
+
+    @classmethod
+    async def connect(cls, settings: Settings) -> Self:
+        """Raises `Unreachable`, or `InvalidInput` for data of another format."""
+        store = cls(settings)
+        try:
+            await store.read()
+            await store._warn_unless_durable()
+        except BaseException:
+            await store.close()
+            raise
+        return store
+
+    async def read(
+        self,
+        refs: Collection[Ref] = (),
+        *,
+        receipts: Mapping[str, type[Model]] | None = None,
+        follow: Mapping[type[Record], int] | None = None,
+    ) -> Reading:
+        receipts, follow = receipts or {}, follow or {}
+        crowded = await self._is_crowded()
+        now_ms, sequence, epoch, found, replies, feeds = await self._run(
+            "read",
+            [(kind.__name__, key) for kind, key in refs],
+            list(receipts),
+            [(kind.__name__, cursor) for kind, cursor in follow.items()],
+            FEED_PAGE,
+        )
+        reading = Reading(Stamp(now_ms, sequence, epoch.decode(), crowded))
+        if reading.stamp.epoch != self._epoch:
+            self._epoch = reading.stamp.epoch
+            self._decoded.clear()
+        for ref, version, data in zip(refs, found[::2], found[1::2], strict=True):
+            reading.records[ref] = self._record(ref, version, data) if version else ABSENT
+        for (request_id, reply_type), data in zip(receipts.items(), replies, strict=True):
+            if data is not None:
+                reading.receipts[request_id] = decode(reply_type, data)
+        for kind, (cursor, written, deleted, forgotten) in zip(follow, feeds, strict=True):
+            reading.changed += [((kind, key.decode()), ABSENT) for key in deleted]
+            for key, version, data in written:
+                ref = (kind, key.decode())
+                reading.changed.append((ref, self._record(ref, version, data)))
+            reading.cursors[kind], reading.forgotten_below[kind] = cursor, forgotten
+            reading.more |= cursor < sequence
+        return reading
+
+    async def commit(self, service: str, stamp: Stamp, units: Sequence[Unit], sent: Collection[str] = ()) -> Committed:
+        versions, batch_id = await self._run(
+            "commit", service, stamp.epoch, stamp.sequence, list(map(_pack_unit, units)), list(sent), self._limits
+        )
+        for unit, first in zip(units, versions, strict=True):
+            if first and stamp.epoch == self._epoch:
+                for version, (ref, record) in enumerate(unit.writes.items(), first):
+                    self._remember(ref, Versioned(record, version))
+        return Committed([first or None for first in versions], batch_id and batch_id.decode())
+
+    async def watch(self, service: str, types: Collection[EventType]) -> bool:
+        return bool(await self._run("watch", service, [each.value for each in types]))
+
+    async def note(self, service: str, work: Collection[Work], *, caught_up: bool = False) -> None:
+        await self._run("note", service, [(each.shard, _work_key(each.kind, each.name)) for each in work], caught_up)
+
+    async def due(self, service: str, shards: Collection[str], limit: int) -> Due:
+        found, more, next_timer_ms = await self._run("due", service, sorted(shards), limit)
+        work = []
+        for shard, key in found:
+            kind, _, name = key.decode().partition("/")
+            work.append(Work(shard.decode(), ObjectKind(kind), name))
+        return Due(work, bool(more), next_timer_ms)
+
+    async def unsent(self, older_than_ms: int) -> list[tuple[str, Sequence[Event]]]:
+        entries = await self._run("unsent", older_than_ms, _UNSENT_PAGE)
+        return [(batch_id.decode(), decode_events(data)) for batch_id, (_, data) in entries]
+
+    async def history(self, kind: ObjectKind, name: str | None, limit: int) -> list[Event]:
+        key = "callsheet:history" if name is None else f"callsheet:history:{_work_key(kind, name)}"
+        with self._reaching():
+            entries: Any = await self._redis.lrange(key, -limit, -1)
+        return list(decode_events(b"".join(entries)))
+
+    async def lease(self, service: str, replica: str, lease_ms: int, shards: Collection[str]) -> Leased:
+        held, known = await self._run("lease", service, replica, lease_ms, list(shards))
+        return Leased(frozenset(map(bytes.decode, held)), frozenset(map(bytes.decode, known)))
+
+    async def close(self) -> None:
+        await self._redis.aclose()
+
+    async def _run(self, script: str, *arguments: object) -> Any:
+        with self._reaching():
+            # Redis's MessagePack reader predates the binary type.
+            return await self._script(script)(args=[msgpack.packb(arguments, use_bin_type=False)])
+
+    @contextlib.contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except (RedisError, OSError) as error:
+            if found := re.search(r"FORMAT (\d+) ", str(error)):
+                raise InvalidInput(
+                    f"Redis at {self._host} holds data of format {found[1]}, and this Callsheet reads format "
+                    f"{FORMAT_VERSION}. Upgrade Callsheet."
+                ) from None
+            raise Unreachable(
+                f"cannot use Redis at {self._host} ({error}). Start it with `callsheet up`, or set CALLSHEET_REDIS_URL."
+            ) from None
+
+    def _record(self, ref: Ref, version: int, data: bytes) -> Versioned:
+        known = self._decoded.get(ref)
+        if known is None or known.version != version:
+            known = Versioned(decode(ref[0], data), version)
+        self._remember(ref, known)
+        return known
+
+    def _remember(self, ref: Ref, versioned: Versioned) -> None:
+        self._decoded[ref] = versioned
+        self._decoded.move_to_end(ref)
+        if len(self._decoded) > _DECODED_RECORDS:
+            self._decoded.popitem(last=False)
+
+    async def _is_crowded(self) -> bool:
+        if time.monotonic() >= self._crowded_until:
+            self._crowded_until = time.monotonic() + 1
+            with self._reaching(), contextlib.suppress(ResponseError):
+                memory = await self._redis.info("memory")
+                self._crowded = 0 < memory.get("maxmemory", 0) * _CROWDED_FRACTION < memory["used_memory"]
+        return self._crowded
+
+    async def _warn_unless_durable(self) -> None:
+        # Hosted servers often forbid CONFIG.
+        with self._reaching(), contextlib.suppress(ResponseError):
+            for name, wanted in _DURABLE_CONFIG.items():
+                if (found := (await self._redis.config_get(name)).get(name)) != wanted:
+                    log.warning("Redis has %s %s, so it can lose bookings; set it to %s", name, found, wanted)
+
+
+def _pack_unit(unit: Unit) -> tuple[object, ...]:
+    return (
+        [(kind.__name__, key, version) for (kind, key), version in unit.checks.items()],
+        [(kind.__name__, key, record is not None and encode(record)) for (kind, key), record in unit.writes.items()],
+        [(work.shard, _work_key(work.kind, work.name), wake_ms or False) for work, wake_ms in unit.done],
+        [(each.type.value, each.pool, _work_key(each.type.about, each.name), encode_event(each)) for each in unit.events],
+        [(request_id, encode(reply)) for request_id, reply in unit.receipts.items()],
+    )
