@@ -1,0 +1,114 @@
+"""The `${...}` slots in a launch: a template's parameters, and the secrets that an agent fills in."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from callsheet.model.base import NAME_PATTERN
+from callsheet.model.launch import Launch, ParameterType, ProductTemplate
+from callsheet.model.ports import published_ports
+
+_ESCAPE = "$${"
+_NAME = NAME_PATTERN.strip("^$")
+_SLOT = re.compile(
+    rf"\$\$\{{|\$\{{(?:secret:(?!\.\.?\}})(?P<secret>{_NAME})\}}|(?P<parameter>{_NAME})\}}|(?P<broken>secret:))"
+)
+_FORMS = {
+    ParameterType.INTEGER: (r"[+-]?[0-9]+", "a whole number"),
+    ParameterType.NUMBER: (r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?", "a number"),
+    ParameterType.BOOLEAN: (r"(?i:true|false)", "true or false"),
+}
+
+
+def fill_secrets(text: str, read: Callable[[str], str]) -> str:
+    """Put `read(NAME)` for each `${secret:NAME}` and `${` for each `$${`. All else stays."""
+
+    def filled(slot: re.Match[str]) -> str:
+        if slot["secret"]:
+            return read(slot["secret"])
+        return "${" if slot[0] == _ESCAPE else slot[0]
+
+    return _SLOT.sub(filled, text)
+
+
+def parameter_slots(text: str) -> list[str]:
+    return [slot["parameter"] for slot in _SLOT.finditer(text) if slot["parameter"]]
+
+
+def has_broken_secret(text: str) -> bool:
+    """Whether a `${secret:` goes on with anything but a valid name and `}`."""
+    return any(slot["broken"] for slot in _SLOT.finditer(text))
+
+
+def type_mismatch(value: str, wanted: ParameterType) -> str | None:
+    """Why `value` is not of that type, if it is not."""
+    if wanted is ParameterType.STRING:
+        return None
+    pattern, description = _FORMS[wanted]
+    return None if re.fullmatch(pattern, value) else f"{value[:40]!r} is not {description}"
+
+
+def expand(launch: Launch, template: ProductTemplate) -> Launch:
+    """The plain launch that `launch` stands for. Raises ValueError, naming every parameter that is wrong."""
+    if faults := list(_parameter_faults(launch.parameters, template)):
+        raise ValueError("; ".join(faults))
+    defaults = {each.name: each.default for each in template.parameters if each.default is not None}
+    filled = _filled_launch(template.launch, defaults | launch.parameters)
+    for mapping in filled.ports:
+        published_ports(mapping)
+    return filled.replace(
+        env=filled.env | launch.env,
+        tags=filled.tags | launch.tags,
+        restart=launch.restart or filled.restart,
+        stop_grace_ms=filled.stop_grace_ms if launch.stop_grace_ms is None else launch.stop_grace_ms,
+        ready_check=launch.ready_check or filled.ready_check,
+        start=launch.start or filled.start,
+        stop=launch.stop or filled.stop,
+    )
+
+
+def _parameter_faults(given: Mapping[str, str], template: ProductTemplate) -> Iterator[str]:
+    declared = {parameter.name: parameter for parameter in template.parameters}
+    for name in given:
+        if name not in declared:
+            yield f"parameter {name!r} is unknown ({template.key} takes {', '.join(declared) or 'none'})"
+    for name, parameter in declared.items():
+        value = given.get(name, parameter.default)
+        if value is None:
+            yield f"parameter {name!r} is missing"
+        elif mismatch := type_mismatch(value, parameter.type):
+            yield f"parameter {name!r}: {mismatch}"
+
+
+def _filled_launch(launch: Launch, values: Mapping[str, str]) -> Launch:
+    def each(texts: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(_filled(text, values) for text in texts)
+
+    if check := launch.ready_check:
+        check = check.replace(
+            command=each(check.command), http_path=check.http_path and _filled(check.http_path, values)
+        )
+    return launch.replace(
+        command=each(launch.command),
+        image=launch.image and _filled(launch.image, values),
+        args=each(launch.args),
+        volumes=each(launch.volumes),
+        ports=each(launch.ports),
+        env={key: _filled(text, values) for key, text in launch.env.items()},
+        tags={key: _filled(text, values) for key, text in launch.tags.items()},
+        ready_check=check,
+    )
+
+
+def _filled(text: str, values: Mapping[str, str]) -> str:
+    # Literal text is joined before it is escaped, so that no value forms a secret's slot with its neighbours.
+    done, literal, position = "", "", 0
+    for slot in _SLOT.finditer(text):
+        literal += text[position : slot.start()]
+        position = slot.end()
+        if slot["secret"]:
+            if literal.endswith("$"):
+                raise ValueError(f"a parameter that ends in $ cannot stand right before {slot[0]}")
+            done, literal = done + literal.replace("${", _ESCAPE) + slot[0], ""
+        else:
+            literal += "${" if slot[0] == _ESCAPE else values.get(slot["parameter"], slot[0])
+    return done + (literal + text[position:]).replace("${", _ESCAPE)
