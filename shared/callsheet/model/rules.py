@@ -1,19 +1,179 @@
-"""Self-contradictions in a document."""
+"""Self-contradictions in a document. These guard every model, whether it was read from a file or built in Python."""
 
-from callsheet.model.bundle import Bundle
-from callsheet.model.launch import ProductTemplate
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from callsheet.model.bundle import MAX_INSTANCES, Bundle, Job, Replica, Requirements
+from callsheet.model.capabilities import NVIDIA_GPU
+from callsheet.model.findings import Finding, nearest, repeats, suggest, under
+from callsheet.model.launch import LaunchKind, ProductTemplate
+from callsheet.model.launch_rules import launch_findings, slot_texts
+from callsheet.model.node import Node
+from callsheet.model.pool import Pool
 from callsheet.model.problems import Problem
+from callsheet.model.templates import parameter_slots, type_mismatch
+from callsheet.model.window_rules import order_findings, timing_findings, window_findings
+
+MAX_RULE_PROBLEMS = 1000
+"""For one document."""
 
 
 def bundle_problems(bundle: Bundle) -> list[Problem]:
     """What is wrong whenever the bundle is submitted."""
-    return []
+    return _problems(f"Bundle {bundle.bundle_id}", _bundle_findings(bundle))
 
 
 def timing_problems(bundle: Bundle, submitted_ms: int, now_ms: int) -> list[Problem]:
     """What is wrong once `+10m` counts from `submitted_ms`: a stop in the past, or before its start."""
-    return []
+    return _problems(f"Bundle {bundle.bundle_id}", timing_findings(bundle, submitted_ms, now_ms))
 
 
 def template_problems(template: ProductTemplate) -> list[Problem]:
-    return []
+    return _problems(f"ProductTemplate {template.name}@{template.version}", _template_findings(template))
+
+
+def node_problems(node: Node) -> list[Problem]:
+    return _problems(f"Node {node.node_id}", _node_findings(node))
+
+
+def pool_problems(pool: Pool) -> list[Problem]:
+    findings = (
+        finding
+        for position, profile in enumerate(pool.node_profiles)
+        for finding in under(f"nodeProfiles[{position}]", _node_findings(profile))
+    )
+    return _problems(f"Pool {pool.name}", findings)
+
+
+def _problems(document: str, findings: Iterable[Finding]) -> list[Problem]:
+    return [Problem(document=document, **finding._asdict()) for finding in islice(findings, MAX_RULE_PROBLEMS)]
+
+
+def _bundle_findings(bundle: Bundle) -> Iterator[Finding]:
+    fewest = most = 0
+    related = len(bundle.jobs) > 1
+    for position, job in enumerate(bundle.jobs):
+        fewest += job.instances
+        most += job.max_instances or job.instances
+        related = related or bool(job.co_locate_with or job.separate_from)
+        yield from under(f"jobs[{position}]", _job_findings(job))
+    if fewest == 0:
+        yield Finding("jobs[0].instances", "the bundle has no instances at all", "give some job at least one")
+    elif bundle.resilience and not any(job.instances and job.in_replica(Replica.BACKUP) for job in bundle.jobs):
+        yield Finding("resiliencePolicy", "every job is left out of the backup", "remove it, or a backup: false")
+    if most > MAX_INSTANCES:
+        yield Finding("jobs", f"they have {most} instances, and the limit is {MAX_INSTANCES}", "split the bundle")
+    if related:
+        yield from _name_findings(bundle)
+        yield from _separation_findings(bundle)
+    yield from window_findings(bundle)
+
+
+def _job_findings(job: Job) -> Iterator[Finding]:
+    if job.max_instances is not None and job.max_instances < job.instances:
+        message = f"max, {job.max_instances}, is below min, {job.instances}"
+        yield Finding("instances.max", message, "raise max, or lower min")
+    yield from under("requirements", _requirement_findings(job.requirements))
+    if job.launch:
+        yield from under("launch", launch_findings(job.launch))
+    if job.backup and job.backup.requirements:
+        yield from under("backup.requirements", _requirement_findings(job.backup.requirements))
+    if job.backup and job.backup.launch:
+        yield from under("backup.launch", launch_findings(job.backup.launch))
+
+
+def _requirement_findings(needs: Requirements) -> Iterator[Finding]:
+    whole_cards = needs.whole_cards if needs.capabilities else 0
+    if needs.gpu_share_milli and whole_cards:
+        hint = f"keep either requiredGpuCapacity or the {NVIDIA_GPU} capability"
+        yield Finding("requiredGpuCapacity", "the job asks for both a share of a card and whole cards", hint)
+    if needs.gpu_models and not (needs.gpu_share_milli or whole_cards):
+        hint = f"add requiredGpuCapacity for a share, or the {NVIDIA_GPU} capability for whole cards"
+        yield Finding("requiredGpuModel", "the job names a model, but asks for no GPU", hint)
+    for position, need in enumerate(needs.capabilities):
+        if need.name == NVIDIA_GPU and need.attributes:
+            path = f"requiredCapabilities[{position}].attributeMatches"
+            yield Finding(path, "whole cards have no attributes", "choose a card by requiredGpuModel")
+    if needs.ports:
+        yield from _port_findings(needs.ports)
+
+
+def _port_findings(ports: tuple[str, ...]) -> Iterator[Finding]:
+    for position, port in enumerate(ports):
+        if int(port.partition("/")[0]) > 65_535:
+            yield Finding(f"requiredPorts[{position}]", f"{port} is not a port", "use a number from 1 to 65535")
+    for position in repeats(ports):
+        yield Finding(f"requiredPorts[{position}]", f"{ports[position]} is listed twice", "list it once")
+
+
+def _name_findings(bundle: Bundle) -> Iterator[Finding]:
+    names = [job.job_name for job in bundle.jobs]
+    for position in repeats(names):
+        hint = "rename one, or use instances for copies of a job"
+        yield Finding(f"jobs[{position}].jobName", f"another job is named {names[position]} too", hint)
+    known = dict.fromkeys(names)
+    for position, job in enumerate(bundle.jobs):
+        for key, others in (("coLocateWith", job.co_locate_with), ("separateFrom", job.separate_from)):
+            for index, other in enumerate(others):
+                if other not in known:
+                    path = f"jobs[{position}].{key}[{index}]"
+                    yield Finding(path, f"the bundle has no job named {other}", suggest(other, known))
+
+
+def _separation_findings(bundle: Bundle) -> Iterator[Finding]:
+    if not any(job.separate_from for job in bundle.jobs):
+        return
+    sets = bundle.co_located_sets()
+    causes = "coLocateWith and sameNodeDefault" if bundle.same_node_default else "coLocateWith"
+    hint = f"drop one of the rules; sharing a node through {causes} is symmetric and transitive"
+    for position, job in enumerate(bundle.jobs):
+        name = job.job_name
+        for index, other in enumerate(job.separate_from):
+            if name not in sets or sets[name] != sets.get(other):
+                continue
+            path = f"jobs[{position}].separateFrom[{index}]"
+            if other != name:
+                yield Finding(path, f"{name} and {other} are both co-located and separated", hint)
+            elif (job.max_instances or job.instances) > 1:
+                yield Finding(path, f"the instances of {name} are both co-located and separated", hint)
+
+
+def _template_findings(template: ProductTemplate) -> Iterator[Finding]:
+    names = [parameter.name for parameter in template.parameters]
+    for position in repeats(names):
+        yield Finding(f"parameters[{position}].name", f"{names[position]} is declared twice", "keep one")
+    for position, parameter in enumerate(template.parameters):
+        if parameter.default is not None and (mismatch := type_mismatch(parameter.default, parameter.type)):
+            yield Finding(f"parameters[{position}].default", mismatch, "change the default, or the type")
+    launch = template.launch
+    if launch.kind not in (LaunchKind.COMMAND, LaunchKind.CONTAINER):
+        yield Finding("launch.kind", "a template must launch a command or a container", "give a command or an image")
+        return
+    yield from under("launch", launch_findings(launch, in_template=True))
+    yield from order_findings("launch.stopDateTime", launch.start, launch.stop)
+    declared = set(names)
+    for path, text in slot_texts(launch):
+        for name in dict.fromkeys(parameter_slots(text)):
+            if name not in declared:
+                match = nearest(name, names)
+                hint = f"did you mean {match}?" if match else f"declare it, or write $${{{name}}} for the text itself"
+                yield Finding(f"launch.{path}", f"the template has no parameter named {name}", hint)
+
+
+def _node_findings(node: Node) -> Iterator[Finding]:
+    for position in repeats(card.index for card in node.gpus):
+        message = f"another card has index {node.gpus[position].index} too"
+        yield Finding(f"gpus[{position}].index", message, "give each card its own")
+    for position, entry in enumerate(node.capabilities):
+        path = f"capabilities[{position}].ids"
+        if entry.ids and len(entry.ids) != entry.count:
+            yield Finding(path, f"it lists {len(entry.ids)}, and count is {entry.count}", "give one id for each")
+        for index in repeats(entry.ids):
+            yield Finding(f"{path}[{index}]", f"{entry.ids[index][:40]!r} is listed twice", "list it once")
+    if node.core_ids and len(node.core_ids) != node.cores:
+        message = f"it lists {len(node.core_ids)}, and totalCores is {node.cores}"
+        yield Finding("coreIds", message, "give one id for each core")
+    for position in repeats(node.core_ids):
+        yield Finding(f"coreIds[{position}]", f"{node.core_ids[position]} is listed twice", "list it once")
+    if node.core_ids and min(node.core_ids) < 0:
+        yield Finding("coreIds", "an id is negative", "CPUs are numbered from 0")

@@ -1,0 +1,80 @@
+"""JSON and JSON Lines. Numbers keep their spelling, so no float touches an amount."""
+
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from callsheet.manifest.limits import MAX_DEPTH
+from callsheet.manifest.syntax import Parsed, Passage, Unreadable, mapping_of, too_deep
+from callsheet.model.findings import child_path
+
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=mapping_of)
+_GAP = re.compile(r"(?:\s++|(?:#|//)[^\n]*+)*+")
+_TWO_LINES = re.compile(r'\{ *"[^\n]*+\n++\{')
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s\[\]{},:"]++')
+_HINT = "look for a missing or extra comma, quote or bracket"
+
+
+def parse_json(text: str, name: str) -> Iterable[Parsed] | None:
+    """Every top-level value. None where the text is not meant as JSON."""
+    start = _after_gap(text, 0)
+    if not text.startswith(("{", "["), start):
+        return None
+    try:
+        return list(_values(text, start))
+    except Unreadable as error:
+        if name.lower().endswith(".jsonl") or _TWO_LINES.match(text, start):
+            return None if re.search(r"(?m)^---", text) else _line_by_line(text)
+        return [error] if name.lower().endswith(".json") else None
+
+
+def _after_gap(text: str, position: int) -> int:
+    gap = _GAP.match(text, position)
+    return gap.end() if gap else position
+
+
+def _values(text: str, start: int, line: int = 1) -> Iterator[Parsed]:
+    first_line, counted = line, 0
+    while start < len(text):
+        line += text.count("\n", counted, start)
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            message = f"this is not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+            raise Unreadable(message, _HINT, first_line + error.lineno - 1) from None
+        except RecursionError:
+            raise too_deep(line) from None
+        yield value, Passage(text[start:end], line, _find_paths)
+        counted, start = start, _after_gap(text, end)
+
+
+def _line_by_line(text: str) -> Iterator[Parsed]:
+    """So that one broken line hides nothing on the others."""
+    for number, line in enumerate(io.StringIO(text), 1):
+        try:
+            yield from _values(line.rstrip(), _after_gap(line, 0), number)
+        except Unreadable as error:
+            yield error
+
+
+def _find_paths(text: str) -> Iterator[tuple[str, int]]:
+    line = 0
+    path = ""
+    # For each open collection: its path, whether it is a mapping, and how many tokens it has held.
+    stack: list[tuple[str, bool, int]] = []
+    for found in _TOKEN.finditer(text):
+        token = found[0]
+        if token == "\n":
+            line += 1
+        elif token in ("]", "}"):
+            stack.pop()
+        else:
+            if stack and len(stack) <= MAX_DEPTH:
+                parent, is_mapping, count = stack[-1]
+                stack[-1] = parent, is_mapping, count + 1
+                if not is_mapping or count % 2 == 0:
+                    path = child_path(parent, json.loads(token) if is_mapping else count)
+                    yield path, line
+            if token in ("[", "{"):
+                stack.append((path, token == "{", 0))

@@ -1,0 +1,11 @@
+"""How much input the reader takes. The models hold the limits on jobs, instances and devices."""
+
+MAX_FILE_BYTES = 64 << 20
+MAX_DEPTH = 32
+MAX_ALIAS_BYTES = 64 << 20
+"""What aliases may add to one file: the length of each value that they repeat, and `VALUE_BYTES` on top."""
+VALUE_BYTES = 32
+MAX_ITEMS = 10_000
+"""In a list or a mapping that has no limit of its own."""
+MAX_TEXT_LENGTH = 128 << 10
+MAX_PROBLEMS = 10_000
