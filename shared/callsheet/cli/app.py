@@ -1,0 +1,146 @@
+"""The `callsheet` program: its commands, and how each outcome becomes an exit code."""
+
+import importlib
+import io
+import itertools
+import sys
+from collections.abc import Sequence
+
+import click
+
+from callsheet.cli.invocation import Exit, Invocation, shared_options
+from callsheet.cli.output import Output, OutputClosed
+from callsheet.errors import CallsheetError, InvalidInput, NotFound
+
+COMMANDS = {
+    "Book": {
+        "apply": ("submit", "Submit manifests, and wait for each verdict."),
+        "plan": ("submit", "Show what apply would book, and change nothing."),
+        "delete": ("delete", "Remove a bundle, pool or template."),
+    },
+    "Look": {
+        "get": ("get", "List bundles, nodes, pools or templates."),
+        "describe": ("describe", "Show all about one bundle or node."),
+        "explain": ("describe", "Say why a bundle waits, and when it could start."),
+        "events": ("events", "Show what has happened."),
+        "logs": ("logs", "Show what a bundle's jobs wrote."),
+        "wait": ("wait", "Wait until a bundle reaches a phase."),
+    },
+    "Manage nodes": {
+        "cordon": ("cordon", "Stop new bookings on a node."),
+        "uncordon": ("cordon", "Let a node take bookings again."),
+    },
+    "Work without a server": {
+        "validate": ("validate", "List every error in manifests."),
+        "simulate": ("simulate", "Run manifests on a virtual clock."),
+    },
+    "Run Callsheet": {
+        "up": ("up", "Run NATS, Redis and every service on this machine."),
+        "service": ("serve", "Run one service."),
+        "agent": ("serve", "Run this machine's agent, or a virtual fleet."),
+    },
+}
+"""By heading: each command's module in `commands`, and its summary."""
+
+_BY_NAME = {name: entry for section in COMMANDS.values() for name, entry in section.items()}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_BY_NAME)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _BY_NAME:
+            return None
+        module, _ = _BY_NAME[cmd_name]
+        found: click.Command = getattr(importlib.import_module(f"callsheet.cli.commands.{module}"), cmd_name)
+        return found
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _BY_NAME and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(args[0], _BY_NAME, 1))
+            ctx.fail(f"No such command {args[0]!r}.{hint}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _BY_NAME))
+        for heading, section in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in section.items()])
+
+
+def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        from importlib.metadata import version
+
+        number = version("callsheet")
+        ctx.obj.output.answer(lambda: {"version": number}, lambda: [f"callsheet {number}"])
+        ctx.exit()
+
+
+_VERSION = click.Option(
+    ["--version"], is_flag=True, expose_value=False, callback=_show_version, help="Show the version and exit."
+)
+
+root = _LazyGroup(
+    "callsheet",
+    help="Book live video and GPU workloads onto a fleet, and air them on time.",
+    epilog="Exit codes: 0 yes, 1 no, 2 bad input, 3 a server cannot be reached.",
+    params=[*shared_options(redis=True), _VERSION],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    output = Output(as_json=_asks_for_json(arguments))
+    try:
+        return root.main(arguments, "callsheet", standalone_mode=False, obj=Invocation(output)) or Exit.YES
+    except click.exceptions.NoArgsIsHelpError as error:
+        output.note(error.format_message())
+        return Exit.BAD_INPUT
+    except click.UsageError as error:
+        output.error(error.format_message())
+        output.note(f"See `{error.ctx.command_path if error.ctx else 'callsheet'} --help`.")
+        return Exit.BAD_INPUT
+    except CallsheetError as error:
+        return _report(error, output)
+    except (click.Abort, KeyboardInterrupt):
+        output.interrupted()
+        return Exit.INTERRUPTED
+    except OutputClosed:
+        return Exit.OUTPUT_CLOSED
+
+
+def _report(error: CallsheetError, output: Output) -> Exit:
+    from callsheet.model.problems import InvalidDocuments
+
+    if isinstance(error, InvalidDocuments):
+        for problem in error.problems:
+            output.note(str(problem))
+        count = len(error.problems)
+        summary = f"{count} problem{'s' * (count != 1)} in the manifests"
+        output.error(summary, [problem.model_dump() for problem in error.problems])
+    else:
+        output.error(str(error))
+    if isinstance(error, InvalidInput):
+        return Exit.BAD_INPUT
+    return Exit.NO if isinstance(error, NotFound) else Exit.UNREACHABLE
+
+
+def _asks_for_json(arguments: Sequence[str]) -> bool:
+    """Read ahead of click, because a usage error must be reported as JSON too."""
+    pairs = itertools.pairwise(["", *itertools.takewhile("--".__ne__, arguments)])
+    return any(
+        word in ("-ojson", "--output=json") or (word == "json" and before in ("-o", "--output"))
+        for before, word in pairs
+    )

@@ -1,0 +1,30 @@
+"""`cordon` and `uncordon`."""
+
+import click
+
+from callsheet.cli.declare import command
+from callsheet.cli.invocation import Invocation
+
+
+@command()
+@click.argument("node_id", metavar="NODE")
+async def cordon(invocation: Invocation, node_id: str) -> None:
+    """Stop new bookings on a node. Those that it has stay, and the cordon outlives its agent's restarts."""
+    async with await invocation.connect() as client:
+        changed = await client.cordon(node_id)
+    invocation.output.answer(
+        lambda: {"nodeId": node_id, "cordoned": True, "changed": changed},
+        lambda: [f"node {node_id} {'cordoned' if changed else 'is cordoned already'}"],
+    )
+
+
+@command()
+@click.argument("node_id", metavar="NODE")
+async def uncordon(invocation: Invocation, node_id: str) -> None:
+    """Let a node take bookings again."""
+    async with await invocation.connect() as client:
+        changed = await client.uncordon(node_id)
+    invocation.output.answer(
+        lambda: {"nodeId": node_id, "cordoned": False, "changed": changed},
+        lambda: [f"node {node_id} {'uncordoned' if changed else 'is not cordoned'}"],
+    )

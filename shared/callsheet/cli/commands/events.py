@@ -1,0 +1,44 @@
+"""`events`."""
+
+from collections.abc import Sequence
+
+import click
+
+from callsheet.cli.declare import command, kind_and_name, watch_option
+from callsheet.cli.invocation import Invocation
+from callsheet.cli.text import Table
+from callsheet.cli.views.events import HEADERS, event_row, events_json
+from callsheet.model.events import Event, EventType, ObjectKind
+
+
+@command()
+@click.argument("words", metavar="[[bundle|node|pool] ID]", nargs=-1)
+@click.option("--limit", type=click.IntRange(1, 1000), default=100, show_default=True, help="How many past events.")
+@watch_option
+async def events(invocation: Invocation, words: Sequence[str], limit: int, watch: bool) -> None:
+    """Show the latest events, oldest first: of the whole fleet, or of one bundle (the default), node or pool."""
+    kind_name, name = kind_and_name(words, ("bundle", "node", "pool")) if words else ("bundle", None)
+    kind, output, table = ObjectKind(kind_name), invocation.output, Table(*HEADERS)
+    output.streaming = watch
+
+    def show(found: Sequence[Event]) -> None:
+        output.answer(lambda: events_json(found), lambda: table.lines(map(event_row, found)))
+
+    types = [each for each in EventType if watch and (name is None or each.about is kind)]
+    # Listening begins first, so that no event falls between the past and what follows.
+    async with await invocation.connect() as client, client.watch(types) as coming:
+        past = await client.events(name, kind, limit)
+        if not past and name is not None and kind is ObjectKind.BUNDLE and not watch:
+            await client.bundle(name)  # Raises if the id is mistyped.
+        if not past and not output.as_json:
+            output.note("No events.")
+        show(past)
+        if watch:
+            shown = set(map(_identity, past))
+            async for event in coming:
+                if name in (None, event.name) and _identity(event) not in shown:
+                    show([event])
+
+
+def _identity(event: Event) -> tuple[object, ...]:
+    return event.type, event.name, event.at_ms, event.message

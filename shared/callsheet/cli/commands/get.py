@@ -1,0 +1,145 @@
+"""`get`."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import click
+
+from callsheet.cli.declare import KindChoice, command, watch_option
+from callsheet.cli.invocation import Invocation
+from callsheet.cli.output import Json, Output
+from callsheet.cli.text import Table
+from callsheet.cli.views import bundles, catalogue, nodes
+from callsheet.client import Client
+from callsheet.errors import NotFound, Unreachable
+from callsheet.model.events import Event
+from callsheet.model.status import BundleStatus
+
+T = TypeVar("T")
+
+_POLL_S = 1
+_REST_PER_READ = 4
+"""A watch rests this many times as long as a read took, so that watching a large fleet costs it little."""
+
+
+@dataclass(frozen=True)
+class Listing(Generic[T]):
+    read: Callable[[Client, str | None], Awaitable[list[T]]]
+    key: Callable[[T], str]
+    headers: Sequence[str]
+    row: Callable[[T], list[str]]
+    json: Callable[[T], Json]
+    when_empty: str
+
+
+async def _read_bundles(client: Client, bundle_id: str | None) -> list[BundleStatus]:
+    return await client.bundles() if bundle_id is None else [await client.bundle(bundle_id)]
+
+
+LISTINGS: dict[str, Listing[Any]] = {
+    "bundles": Listing(
+        _read_bundles,
+        lambda status: status.bundle_id,
+        bundles.HEADERS,
+        bundles.bundle_row,
+        bundles.bundle_json,
+        "Submit one with `callsheet apply`.",
+    ),
+    "nodes": Listing(
+        Client.nodes,
+        lambda status: status.inventory.node.node_id,
+        nodes.HEADERS,
+        nodes.node_row,
+        nodes.node_json,
+        "Add this machine with `callsheet agent`.",
+    ),
+    "pools": Listing(
+        Client.pools,
+        lambda status: status.pool.name,
+        catalogue.POOL_HEADERS,
+        catalogue.pool_row,
+        catalogue.pool_json,
+        "A node that names a pool creates it.",
+    ),
+    "templates": Listing(
+        Client.templates,
+        lambda template: template.key,
+        catalogue.TEMPLATE_HEADERS,
+        catalogue.template_row,
+        catalogue.template_json,
+        "Submit one with `callsheet apply`.",
+    ),
+}
+
+
+@command()
+@click.argument("kind", type=KindChoice(list(LISTINGS)))
+@click.argument("name", metavar="[ID]", required=False)
+@watch_option
+async def get(invocation: Invocation, kind: str, name: str | None, watch: bool) -> None:
+    """List every object of a kind, or the one with this ID. Amounts are shown as reserved/total."""
+    output, listing = invocation.output, LISTINGS[kind]
+    output.streaming = watch
+    table = Table(*listing.headers)
+
+    def show(items: Sequence[Any], deleted: Sequence[str] = ()) -> None:
+        output.answer(
+            lambda: {kind: [listing.json(item) for item in items]} | ({"deleted": deleted} if deleted else {}),
+            lambda: table.lines([*map(listing.row, items), *([key, "deleted"] for key in deleted)]),
+        )
+
+    async with await invocation.connect() as client:
+        items = await listing.read(client, name)
+        if name is not None and not items:
+            raise NotFound(f"there is no {kind.removesuffix('s')} {name!r}")
+        if not items and not output.as_json:
+            output.note(f"No {kind}. {listing.when_empty}")
+        show(items)
+        if watch:
+            shown = _snapshot(listing, items)
+            async for items in _rereads(client, listing, name, output):
+                before, shown = shown, _snapshot(listing, items)
+                changed = [item for item in items if shown[listing.key(item)] != before.get(listing.key(item))]
+                if (deleted := sorted(before.keys() - shown.keys())) or changed:
+                    show(changed, deleted)
+
+
+def _snapshot(listing: Listing[T], items: Sequence[T]) -> dict[str, Json]:
+    """A heartbeat is no news."""
+    return {listing.key(item): listing.json(item) | {"lastSeen": None} for item in items}
+
+
+async def _rereads(client: Client, listing: Listing[T], name: str | None, output: Output) -> AsyncIterator[list[T]]:
+    """After any event, and regularly too: time alone changes a phase or what is reserved."""
+    news, cut_off = asyncio.Event(), False
+
+    async def listen(events: AsyncIterator[Event]) -> None:
+        async for _ in events:
+            news.set()
+
+    async with client.watch() as events:
+        listener = asyncio.create_task(listen(events))
+        try:
+            while True:
+                news.clear()
+                began = time.monotonic()
+                try:
+                    items = await listing.read(client, name)
+                except NotFound:
+                    items = []
+                except Unreachable as error:
+                    if not cut_off:
+                        output.note(f"warning: {error}")
+                    cut_off = True
+                    continue
+                cut_off, rest_s = False, _REST_PER_READ * (time.monotonic() - began)
+                yield items
+                await asyncio.sleep(min(rest_s, 10 * _POLL_S))
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(news.wait(), _POLL_S)
+        finally:
+            listener.cancel()

@@ -1,0 +1,56 @@
+"""`simulate`."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+import click
+
+from callsheet import simulation
+from callsheet.cli import reading
+from callsheet.cli.declare import command, duration_ms, files_option, time_ms
+from callsheet.cli.invocation import Invocation
+from callsheet.cli.text import Line, Table, section
+from callsheet.cli.views import bundles
+from callsheet.cli.views.times import local
+from callsheet.model.launch import Moment
+from callsheet.model.status import BundleStatus
+
+
+def _moment(text: str) -> Moment:
+    return Moment(ms=duration_ms(text[1:]), relative=True) if text.startswith("+") else Moment(ms=time_ms(text))
+
+
+@command()
+@files_option
+@click.option("--start", "start_ms", type=time_ms, metavar="TIME", help="RFC 3339. Default: now.")
+@click.option(
+    "--until", type=_moment, metavar="TIME", help="RFC 3339, or +2h from the start. Default: until nothing is due."
+)
+def simulate(invocation: Invocation, files: Sequence[str], start_ms: int | None, until: Moment | None) -> None:
+    """Run the real decision code on a virtual clock, and show how each bundle fared. Needs no server.
+
+    The manifests hold the nodes too, and may hold Event documents. The same input and --start give the same output.
+    """
+    output = invocation.output
+    if start_ms is None:
+        start_ms = int(time.time()) * 1000
+    until_ms = until.at_ms(start_ms) if until else None
+    if until_ms is not None and until_ms < start_ms:
+        raise click.BadParameter(f"it is before the start, {local(start_ms)}", param_hint="--until")
+    manifests = reading.read(files, output, start_ms)
+    with reading.located(manifests):
+        result = simulation.simulate(manifests, start_ms=start_ms, until_ms=until_ms)
+    for warning in result.warnings:
+        output.note(f"warning: {warning}")
+    output.answer(lambda: bundles.bundles_json(result.bundles), lambda: _lines(result.bundles, result.ended_ms))
+
+
+def _lines(statuses: Sequence[BundleStatus], ended_ms: int) -> list[Line]:
+    phases = ", ".join(f"{count} {phase}" for phase, count in Counter(each.phase for each in statuses).most_common())
+    return [
+        *Table(*bundles.HEADERS).lines(map(bundles.bundle_row, statuses)),
+        *section("Bookings", bundles.booking_lines(statuses)),
+        "",
+        f"At {local(ended_ms)}: {phases or 'no bundles'}.",
+    ]

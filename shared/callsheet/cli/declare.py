@@ -1,0 +1,95 @@
+"""What commands are declared with: the decorator, and the options and value types that several share."""
+
+import functools
+from collections.abc import Callable, Coroutine, Sequence
+from datetime import datetime
+from typing import Any, TypeVar
+
+import click
+
+from callsheet.cli.invocation import Exit, shared_options
+from callsheet.model.units import MAX_TIME_MS, from_datetime, parse_duration_ms
+
+Body = Callable[..., Exit | Coroutine[Any, Any, Exit | None] | None]
+Declared = TypeVar("Declared", bound=Body)
+
+
+def command(*, redis: bool = False) -> Callable[[Body], click.Command]:
+    """The function takes the `Invocation` first, may be async, and returns an `Exit` or else None for yes."""
+
+    def declare(body: Body) -> click.Command:
+        @functools.wraps(body)
+        def run(**arguments: Any) -> Exit | None:
+            result = body(click.get_current_context().obj, **arguments)
+            if result is None or isinstance(result, Exit):
+                return result
+            import uvloop
+
+            try:
+                return uvloop.run(result)
+            except ExceptionGroup as group:
+                raise _first_of(group) from None
+
+        declared = click.command(body.__name__)(run)
+        declared.params += shared_options(redis=redis)
+        return declared
+
+    return declare
+
+
+def _first_of(error: Exception) -> Exception:
+    return _first_of(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
+
+
+def files_option(body: Declared) -> Declared:
+    summary = "A file, a folder, or - for standard input. May be repeated."
+    kind = click.Path(allow_dash=True, readable=False)
+    return click.option("-f", "--file", "files", type=kind, multiple=True, required=True, help=summary)(body)
+
+
+def fleet_option(body: Declared) -> Declared:
+    summary = "Run the Node documents of this file or folder as virtual nodes. May be repeated."
+    kind = click.Path(allow_dash=True, readable=False)
+    return click.option("--fleet", "fleet_files", type=kind, multiple=True, metavar="FILE", help=summary)(body)
+
+
+def watch_option(body: Declared) -> Declared:
+    return click.option("-w", "--watch", "--follow", "watch", is_flag=True, help="Keep printing what is new.")(body)
+
+
+def duration_ms(text: str) -> int:
+    """A value type: click reports a ValueError as bad usage."""
+    return 0 if text == "0" else parse_duration_ms(text)
+
+
+def time_ms(text: str) -> int:
+    """A value type: RFC 3339."""
+    try:
+        moment = datetime.fromisoformat(text.upper())
+    except ValueError:
+        raise ValueError(f"{text!r} is not a time; write it like 2027-05-22T14:45:00Z") from None
+    if moment.tzinfo is None:
+        raise ValueError(f"{text!r} has no zone; end it with Z or an offset such as +01:00")
+    if not 0 <= (at_ms := from_datetime(moment)) <= MAX_TIME_MS:
+        raise ValueError(f"{text!r} is not between the years 1970 and 3000")
+    return at_ms
+
+
+class KindChoice(click.Choice[str]):
+    """Takes a kind's name in the singular or the plural, and gives the form that it was declared with."""
+
+    def __init__(self, kinds: Sequence[str]) -> None:
+        super().__init__(kinds, case_sensitive=False)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        singulars = {kind.removesuffix("s"): kind for kind in self.choices}
+        return super().convert(singulars.get(value.lower().removesuffix("s"), value), param, ctx)
+
+
+def kind_and_name(words: Sequence[str], kinds: Sequence[str]) -> tuple[str, str]:
+    """Reads `[KIND] ID` or `KIND/ID`. The first of `kinds` is the default."""
+    if len(words) == 1:
+        words = words[0].split("/", 1) if "/" in words[0] else (kinds[0], words[0])
+    if len(words) != 2:
+        raise click.UsageError("Give one ID, with its kind before it if you like.", click.get_current_context())
+    return KindChoice(kinds).convert(words[0], None, click.get_current_context()), words[1]

@@ -1,0 +1,43 @@
+"""Where `up`'s servers listen: chosen on first use, kept in the file `env`, and reused from there."""
+
+import asyncio
+
+from callsheet.cli.local import servers
+from callsheet.cli.local.data_dir import update_env_file
+from callsheet.errors import InvalidInput, Unreachable
+from callsheet.settings import Settings, variable_of
+
+_NEW_URL = {"nats_url": servers.new_nats_url, "redis_url": servers.new_redis_url}
+_RELEASE_TRIES = 20
+_RELEASE_PAUSE_S = 0.1
+
+
+async def settle_addresses(settings: Settings) -> Settings:
+    """The settings with a URL for each server, on a port that is free."""
+    urls: dict[str, str] = {field: getattr(settings, field) for field in _NEW_URL if field in settings.model_fields_set}
+    for field, url in urls.items():
+        await _require_usable(variable_of(field), url, settings)
+    for field, new_url in _NEW_URL.items():
+        if field not in urls:
+            urls[field] = new_url(servers.free_port(besides=[servers.port_of(url) for url in urls.values()]))
+    update_env_file(settings.data_dir, {variable_of(field): url for field, url in urls.items()})
+    return settings.model_copy(update=urls)
+
+
+async def _require_usable(variable: str, url: str, settings: Settings) -> None:
+    origin = f"(from a flag, the environment or {settings.data_dir / 'env'})"
+    if not servers.is_local(url):
+        raise InvalidInput(
+            f"`callsheet up` runs its own servers on {servers.LOOPBACK}, but {variable} {origin} names another. "
+            "Remove that setting, or use your own servers with `callsheet service`."
+        )
+    port = servers.port_of(url)
+    # The servers of an `up` that was just killed take a moment to go.
+    for _ in range(_RELEASE_TRIES):
+        if not servers.port_is_taken(port):
+            return
+        await asyncio.sleep(_RELEASE_PAUSE_S)
+    raise Unreachable(
+        f"port {port} is in use by another program, and {variable} {origin} names it. "
+        "Stop that program, or remove the setting to have a free port picked."
+    )

@@ -1,0 +1,137 @@
+"""Bundles and their bookings, in the shape that `apply`, `plan`, `simulate` and `get bundles` share."""
+
+from collections.abc import Iterable, Sequence
+
+from callsheet.cli.output import Json
+from callsheet.cli.text import NOTHING, Line, Table, Tinted, counted, listed
+from callsheet.cli.views.times import local, utc
+from callsheet.model.booking import Booking, Slots
+from callsheet.model.reasons import Reason
+from callsheet.model.status import BundleStatus, Phase, Result, Verdict
+from callsheet.model.units import format_bytes, from_milli
+
+HEADERS = ("BUNDLE", "PHASE", "POOL", "START", "STOP", "NODES", "REASON")
+BOOKING_HEADERS = ("JOB", "REPLICA", "NODE", "FROM", "TO", "HOLDS")
+OPEN_ENDED = "open-ended"
+
+_COLOURS = {
+    "green": (Phase.RUNNING,),
+    "cyan": (Phase.BOOKED, Phase.STARTING),
+    "yellow": (Phase.PENDING, Phase.DEGRADED, Phase.STOPPING, Phase.DELETING),
+    "red": (Phase.REFUSED, Phase.FAILED, Phase.MISSED),
+}
+_TINTED_PHASES = {phase: Tinted(phase.value, colour) for colour, phases in _COLOURS.items() for phase in phases}
+
+
+def bundles_json(statuses: Iterable[BundleStatus]) -> Json:
+    return {"bundles": [bundle_json(status) for status in statuses]}
+
+
+def bundle_json(status: BundleStatus) -> Json:
+    return {
+        "bundleId": status.bundle_id,
+        "series": status.series,
+        "phase": status.phase.value,
+        "reasons": reasons_json(status.reasons),
+        "bookings": [booking_json(booking) for booking in status.bookings],
+    }
+
+
+def verdict_json(verdict: Verdict) -> Json:
+    return bundle_json(verdict.status) | {"reasons": reasons_json(verdict.reasons), "result": verdict.result.value}
+
+
+def reasons_json(reasons: Iterable[Reason]) -> list[Json]:
+    return [{"code": reason.code.value, "message": reason.message, "nodes": reason.nodes} for reason in reasons]
+
+
+def booking_json(booking: Booking) -> Json:
+    return instance_json(booking) | {
+        "from": utc(booking.from_ms),
+        "to": utc(booking.to_ms),
+        "gpus": list(booking.gpus),
+        "cores": list(booking.cores),
+        "capabilities": [_slots_json(slots) for slots in booking.capabilities],
+    }
+
+
+def instance_json(booking: Booking) -> Json:
+    return {
+        "job": booking.job,
+        "instance": booking.instance,
+        "replica": booking.replica.value,
+        "nodeId": booking.node_id,
+    }
+
+
+def _slots_json(slots: Slots) -> Json:
+    held: Json = {"entry": slots.entry, "count": slots.count}
+    return held | {"ids": list(slots.ids)} if slots.ids else held
+
+
+def phase_text(phase: Phase) -> str:
+    return _TINTED_PHASES.get(phase, phase.value)
+
+
+def bundle_row(status: BundleStatus) -> list[str]:
+    return _row(status, status.reasons)
+
+
+def verdict_lines(verdicts: Iterable[Verdict]) -> list[Line]:
+    def row(verdict: Verdict) -> list[str]:
+        name, *rest = _row(verdict.status, verdict.reasons)
+        return [name, Tinted(verdict.result.value, "red" if verdict.result is Result.REJECTED else None), *rest]
+
+    return Table(HEADERS[0], "RESULT", *HEADERS[1:]).lines(map(row, verdicts))
+
+
+def _row(status: BundleStatus, reasons: Sequence[Reason]) -> list[str]:
+    nodes = dict.fromkeys(booking.node_id for booking in status.bookings if not booking.superseded)
+    more = f" (+{len(reasons) - 1} more)" if len(reasons) > 1 else ""
+    return [
+        status.bundle_id,
+        phase_text(status.phase),
+        status.pool,
+        local(status.start_ms),
+        local(status.stop_ms),
+        listed(nodes, limit=3),
+        f"{reasons[0].code.value}: {reasons[0].message}{more}" if reasons else "",
+    ]
+
+
+def reason_lines(reasons: Iterable[Reason]) -> list[Line]:
+    return Table().lines(
+        (reason.code.value, counted(reason.nodes, "node") if reason.nodes else NOTHING, reason.message)
+        for reason in reasons
+    )
+
+
+def booking_lines(statuses: Iterable[BundleStatus]) -> list[Line]:
+    rows = ([status.bundle_id, *booking_row(booking)] for status in statuses for booking in status.bookings)
+    return Table("BUNDLE", *BOOKING_HEADERS).lines(rows)
+
+
+def booking_row(booking: Booking) -> list[str]:
+    return [
+        f"{booking.job}/{booking.instance}",
+        booking.replica.value,
+        booking.node_id,
+        local(booking.from_ms),
+        local(booking.to_ms, OPEN_ENDED),
+        ", ".join(_holdings(booking)),
+    ]
+
+
+def _holdings(booking: Booking) -> Iterable[str]:
+    yield f"capacity {from_milli(booking.capacity_milli)}"
+    if booking.memory_bytes:
+        yield f"memory {format_bytes(booking.memory_bytes)}"
+    if booking.cores:
+        yield f"cores {listed(booking.cores, limit=8)}"
+    if booking.gpus:
+        share = f"{from_milli(booking.gpu_share_milli)} of " if booking.gpu_share_milli else ""
+        yield f"{share}GPU {listed(booking.gpus)}"
+    if booking.ports:
+        yield f"ports {listed(booking.ports, limit=4)}"
+    for slots in booking.capabilities:
+        yield listed(slots.ids) if slots.ids else f"{slots.count} of capability {slots.entry}"

@@ -1,0 +1,121 @@
+"""Nodes, with what is reserved on them now."""
+
+from collections.abc import Mapping
+
+from callsheet.cli.output import Json
+from callsheet.cli.text import NOTHING, Line, Table, Tinted, fields, listed, section
+from callsheet.cli.views.bundles import BOOKING_HEADERS, booking_json, booking_row
+from callsheet.cli.views.times import local, utc
+from callsheet.model.inventory import Inventory
+from callsheet.model.node import Capability, Gpu
+from callsheet.model.status import NodeStatus
+from callsheet.model.units import format_bytes, from_milli
+
+HEADERS = ("NODE", "STATUS", "POOL", "ZONE", "CAPACITY", "CORES", "MEMORY", "GPUS", "JOBS")
+
+
+def node_json(status: NodeStatus) -> Json:
+    inventory, node = status.inventory, status.inventory.node
+    return {
+        "nodeId": node.node_id,
+        "pool": node.pool,
+        "az": node.az,
+        "cloud": node.cloud,
+        "address": node.address,
+        "labels": node.labels,
+        "totalCapacity": from_milli(node.capacity_milli),
+        "utilizationCap": from_milli(node.utilization_cap_milli),
+        "totalCores": node.cores,
+        "totalMemory": node.memory_bytes,
+        "gpus": [_card_json(card, inventory) for card in node.gpus],
+        "capabilities": [_capability_json(entry) for entry in node.capabilities],
+        "cordoned": node.cordoned,
+        "reachable": status.reachable,
+        "lastSeen": utc(status.last_seen_ms),
+        "reservedCapacity": from_milli(inventory.reserved_capacity_milli),
+        "reservedCores": len(inventory.reserved_cores),
+        "reservedCoreIds": inventory.reserved_cores,
+        "reservedMemory": inventory.reserved_memory_bytes,
+        "reservedCapabilities": [
+            {"entry": position, "name": entry.name, "count": count, "attributes": entry.attributes}
+            for position, entry in enumerate(node.capabilities)
+            if (count := inventory.reserved_slots(position))
+        ],
+        "assignedJobs": [{"bundleId": job.bundle_id} | booking_json(job.booking) for job in inventory.jobs],
+    }
+
+
+def _card_json(card: Gpu, inventory: Inventory) -> Json:
+    return {
+        "index": card.index,
+        "model": card.model,
+        "totalCapacity": from_milli(card.capacity_milli),
+        "reservedCapacity": from_milli(inventory.reserved_on_card_milli(card)),
+        "exclusivelyReserved": inventory.held_whole(card),
+    }
+
+
+def _capability_json(entry: Capability) -> Json:
+    described: Json = {"name": entry.name, "count": entry.count, "attributes": entry.attributes}
+    return described | {"ids": list(entry.ids)} if entry.ids else described
+
+
+def node_row(status: NodeStatus) -> list[str]:
+    node, jobs = status.inventory.node, status.inventory.jobs
+    return [node.node_id, _state(status), node.pool, node.az or NOTHING, *_usage(status.inventory), str(len(jobs))]
+
+
+def node_lines(status: NodeStatus) -> list[Line]:
+    inventory, node = status.inventory, status.inventory.node
+    cards = [
+        (str(card.index), card.model or NOTHING, share(inventory.reserved_on_card_milli(card), card.capacity_milli))
+        for card in node.gpus
+    ]
+    entries = [
+        (entry.name, f"{inventory.reserved_slots(position)}/{entry.count}", _pairs(entry.attributes), listed(entry.ids))
+        for position, entry in enumerate(node.capabilities)
+    ]
+    jobs = [[job.bundle_id, *booking_row(job.booking)] for job in inventory.jobs]
+    summary = {
+        "Node": node.node_id,
+        "Status": _state(status),
+        "Last seen": local(status.last_seen_ms),
+        "Pool": node.pool,
+        "Zone": node.az,
+        "Cloud": node.cloud,
+        "Address": node.address,
+        "Labels": _pairs(node.labels),
+    }
+    return [
+        *fields(summary.items()),
+        *section("Reserved", fields(zip(("Capacity", "Cores", "Memory", "GPUs"), _usage(inventory), strict=True))),
+        *section("GPUs", Table("INDEX", "MODEL", "RESERVED").lines(cards)),
+        *section("Capabilities", Table("NAME", "RESERVED", "ATTRIBUTES", "IDS").lines(entries)),
+        *section("Jobs", Table("BUNDLE", *BOOKING_HEADERS).lines(jobs)),
+    ]
+
+
+def share(reserved_milli: int, total_milli: int) -> str:
+    return f"{from_milli(reserved_milli)}/{from_milli(total_milli)}" if reserved_milli or total_milli else NOTHING
+
+
+def _usage(inventory: Inventory) -> list[str]:
+    node = inventory.node
+    memory = f"{format_bytes(inventory.reserved_memory_bytes)}/{format_bytes(node.memory_bytes)}"
+    return [
+        share(inventory.reserved_capacity_milli, node.usable_capacity_milli),
+        share(1000 * len(inventory.reserved_cores), 1000 * node.cores),
+        memory if node.memory_bytes else NOTHING,
+        share(inventory.reserved_cards_milli, 1000 * len(node.gpus)),
+    ]
+
+
+def _state(status: NodeStatus) -> str:
+    cordoned = status.inventory.node.cordoned
+    if not status.reachable:
+        return Tinted("lost,cordoned" if cordoned else "lost", "red")
+    return Tinted("cordoned", "yellow") if cordoned else Tinted("ready", "green")
+
+
+def _pairs(values: Mapping[str, str]) -> str:
+    return listed(f"{key}={value}" for key, value in sorted(values.items()))

@@ -1,0 +1,16 @@
+"""Times: in UTC for scripts, and on the reader's own clock for people."""
+
+from functools import lru_cache
+
+from callsheet.cli.text import NOTHING
+from callsheet.model.units import format_time, to_datetime
+
+
+@lru_cache(maxsize=4096)
+def utc(at_ms: int | None) -> str | None:
+    return None if at_ms is None else format_time(at_ms)
+
+
+@lru_cache(maxsize=4096)
+def local(at_ms: int | None, otherwise: str = NOTHING) -> str:
+    return otherwise if at_ms is None else f"{to_datetime(at_ms).astimezone():%Y-%m-%d %H:%M:%S %Z}"

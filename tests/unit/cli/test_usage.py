@@ -1,0 +1,57 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from callsheet.cli.app import COMMANDS, run
+from callsheet.settings import Settings, variable_of
+
+NAMES = [name for section in COMMANDS.values() for name in section]
+DOCS = Path(__file__).parents[3] / "docs" / "commands.md"
+
+BAD_USAGE = {
+    "mistyped command": (["aply"], "Did you mean 'apply'"),
+    "no file": (["apply"], "--file"),
+    "unknown kind": (["get", "pods"], "bundles"),
+    "unknown phase": (["wait", "x", "--for", "done"], "running"),
+    "bad duration": (["wait", "x", "--for", "running", "--timeout", "soon"], "write it like 90s"),
+    "too many words": (["delete", "bundle", "a", "b"], "one ID"),
+    "time without a zone": (["simulate", "-f", "-", "--start", "2027-05-22T14:00:00"], "has no zone"),
+    "end before the start": (["simulate", "-f", "-", "--until", "1999-01-01T00:00:00Z"], "before the start"),
+    "bad URL": (["get", "nodes", "--nats-url", "localhost"], "CALLSHEET_NATS_URL"),
+    "unknown service": (["service", "plaicer"], "placer"),
+}
+
+
+@pytest.mark.parametrize(("arguments", "cause"), BAD_USAGE.values(), ids=list(BAD_USAGE))
+def test_bad_usage_exits_2_and_says_why_in_one_document(capsys, arguments, cause):
+    assert run([*arguments, "-o", "json"]) == 2
+    printed = capsys.readouterr()
+    assert cause in json.loads(printed.out)["error"]
+    assert cause in printed.err
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_command_takes_the_shared_options(capsys, name):
+    assert run([name, "--help"]) == 0
+    assert {"--output", "--data-dir", "--nats-url"} <= set(capsys.readouterr().out.split())
+
+
+def test_the_version_is_printed(capsys):
+    assert run(["--version"]) == 0
+    assert re.fullmatch(r"callsheet \d+\.\d+\S*\n", capsys.readouterr().out)
+
+
+def test_help_imports_no_library_but_click():
+    script = "import sys; from callsheet.cli.app import run; run(['--help']); print(*sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert not {"asyncio", "nats", "numpy", "pydantic", "redis", "rich", "yaml"} & set(printed.splitlines()[-1].split())
+
+
+def test_the_docs_name_every_command_and_setting():
+    text = DOCS.read_text()
+    variables = [variable_of(field) for field in Settings.model_fields if field != "simulated"]
+    assert [name for name in NAMES + variables if f"`{name}" not in text] == []
