@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
+GET_UV := $(filter .tools/%,$(UV))
+INSTALLED := .venv/.installed
+PROTO_OUT ?= shared
+
+.PHONY: help setup test demo lint proto proto-check lock
+
+help:  ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+setup: $(INSTALLED)  ## Install the Python packages into .venv, and nats-server and redis-server if they are missing
+	@$(BIN)/python deploy/install_servers.py
+
+test: setup  ## Run every test; ARGS goes to pytest
+	$(BIN)/pytest $(ARGS)
+
+demo: setup  ## Book a small broadcaster's evening, and air a real process
+	@PATH="$(CURDIR)/$(BIN):$$PATH" bash deploy/demo/run.sh
+
+lint: $(INSTALLED) proto-check  ## Check style, types, layers and the generated code
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+proto: $(INSTALLED)  ## Generate shared/callsheet/v1 from proto/
+	rm -f $(PROTO_OUT)/callsheet/v1/*_pb2.py
+	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(PROTO_OUT) proto/callsheet/v1/*.proto
+
+proto-check: $(INSTALLED)
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(MAKE) -s proto PROTO_OUT="$$fresh" && \
+	if diff -rq -x __init__.py -x __pycache__ "$$fresh/callsheet/v1" shared/callsheet/v1; \
+	then echo "The generated code is current."; \
+	else echo "The generated code is stale: run 'make proto'." >&2; exit 1; fi
+
+lock: | $(GET_UV)  ## Bring requirements.lock in line with pyproject.toml; ARGS=--upgrade takes newer versions
+	$(UV) pip compile pyproject.toml --group dev --universal --generate-hashes --python-version 3.11 --no-header \
+		--quiet -o requirements.lock $(ARGS)
+
+$(INSTALLED): requirements.lock pyproject.toml | $(GET_UV)
+	@echo "Installing the Python packages into .venv"
+	@test -x $(BIN)/python || $(UV) venv --quiet --clear .venv
+	@echo "-e ." | $(UV) pip sync --quiet --python $(BIN)/python requirements.lock -
+	@touch $@
+
+# Some systems ship Python without venv, and others without pip.
+.tools/bin/uv:
+	@echo "Installing uv into .tools"
+	@{ $(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv; } || \
+	{ rm -rf .tools && $(PYTHON) -m pip install --quiet --target .tools uv; } || \
+	{ echo "Cannot install uv. Install it, or Python 3 with pip, and try again." >&2; exit 1; }

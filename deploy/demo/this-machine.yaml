@@ -1,0 +1,4 @@
+# Adds to what the agent discovers about the machine that it runs on.
+kind: Node
+nodeId: this-machine
+pool: desk
