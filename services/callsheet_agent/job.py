@@ -72,14 +72,16 @@ class Job:
         if self.ended:
             return
         self._observe(now_ms)
-        booking = self.assignment.booking
-        if self.listed and not booking.ended_by(now_ms):
+        if not self._is_over(now_ms):
             if self.process:
-                self.process.set_deadline(booking.to_ms, grace_ms(self.assignment.launch))
+                self.process.set_deadline(self.assignment.booking.to_ms, grace_ms(self.assignment.launch))
         elif self.process:
             self._stop(self.process, now_ms)
         elif not self.ended and (self.listed or self.state):
             self._change(now_ms, self._final_phase(launched=self.state is not None))
+
+    def _is_over(self, now_ms: int) -> bool:
+        return not self.listed or self.assignment.booking.ended_by(now_ms)
 
     def _observe(self, now_ms: int) -> None:
         process = self.process
@@ -102,7 +104,7 @@ class Job:
     def _record_exit(self, process: Process, exit_: Exit, now_ms: int) -> None:
         self.process = None
         launch_fields = self._launch_fields(process)
-        if self.phase is JobPhase.STOPPING or (exit_.interrupted and self.assignment.booking.ended_by(now_ms)):
+        if exit_.interrupted and self._is_over(now_ms):
             # A retry that the stop overtook leaves the failure before it standing.
             self.failing = self.failing and process.started_ms is None
             phase = self._final_phase(launched=launch_fields["started_ms"] is not None or self.failing)

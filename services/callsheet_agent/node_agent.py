@@ -27,7 +27,8 @@ class Surroundings:
     tracing: Tracing
     runner: Runner
     job_log_level: int
-    save: Callable[["NodeAgent"], None] = lambda _: None
+    on_change: Callable[["NodeAgent"], None] = lambda _: None
+    """A real agent saves its state here."""
 
 
 class NodeAgent:
@@ -40,7 +41,8 @@ class NodeAgent:
         self.on_news: Callable[[], None] = lambda: None
         """Called when there is something to report."""
         self._launch_spans: dict[Job, Span] = {}
-        self._suspended = False
+        self._paused = False
+        self._shut_down = False
 
     def take(self, assignments: Assignments) -> None:
         if assignments.revision <= self.revision:
@@ -55,24 +57,34 @@ class NodeAgent:
                 self.jobs[key_of(assignment)] = Job(assignment)
         self._forget_finished()
         # Saved before any launch, so that the next agent knows every process that it may find.
-        self.surroundings.save(self)
+        self.surroundings.on_change(self)
         self.reconcile()
         self.on_news()
 
     def reconcile(self) -> None:
         """Do whatever is due, and set the alarm for what is due next."""
         now_ms = self.surroundings.clock.now_ms()
-        changed = [self._advance(job, now_ms) for job in self.jobs.values()]
-        if not self._suspended:
-            changed += self._launch_due(now_ms)
+        changed = False
+        for job in self.jobs.values():
+            changed |= self._advance(job, now_ms)
+        if not (self._paused or self._shut_down):
+            changed |= self._launch_due(now_ms)
         self.surroundings.alarms.set(self.reconcile, min(self._wake_times(now_ms), default=None))
-        if any(changed):
-            self.surroundings.save(self)
+        if changed:
+            self.surroundings.on_change(self)
             self.on_news()
 
-    def suspend(self) -> None:
+    def pause(self) -> None:
+        """Launch nothing until `resume`. Stops are still on time."""
+        self._paused = True
+
+    def resume(self) -> None:
+        self._paused = False
+        self.reconcile()
+
+    def shut_down(self) -> None:
         """Stop every process and launch no more. Jobs that are still booked are left for the next agent to launch."""
-        self._suspended = True
+        self._shut_down = True
         for job in self.jobs.values():
             if job.process and not job.only_holds:
                 job.process.stop()
@@ -86,7 +98,7 @@ class NodeAgent:
             if job := self.jobs.get((state.bundle_id, state.serial)):
                 job.acknowledged_step = state.step
         if self._forget_finished():
-            self.surroundings.save(self)
+            self.surroundings.on_change(self)
 
     def _forget_finished(self) -> bool:
         finished = [
@@ -112,8 +124,8 @@ class NodeAgent:
             log.log(level, "job %s%s", state.phase, state.message and f": {state.message}", extra=extra)
         return True
 
-    def _launch_due(self, now_ms: int) -> list[bool]:
-        runner, holdings, changed = self.surroundings.runner, None, []
+    def _launch_due(self, now_ms: int) -> bool:
+        runner, holdings, changed = self.surroundings.runner, None, False
         for job in self.jobs.values():
             if (at_ms := job.launch_at_ms) is None:
                 continue
@@ -122,7 +134,7 @@ class NodeAgent:
                     holdings = Holdings(self.node, (each.assignment for each in self.jobs.values() if each.process))
                 if holdings.admits(job.assignment):
                     self._launch(job)
-                    changed.append(self._advance(job, now_ms))
+                    changed |= self._advance(job, now_ms)
                     if job.process:
                         holdings.add(job.assignment)
             elif at_ms - runner.lead_ms <= now_ms and job.state is None and not job.prepared:

@@ -38,6 +38,8 @@ class Refused(InvalidInput):
 
 class Session:
     def __init__(self, settings: Settings, clock: Clock, agent_id: str, on_clock_moved: Callable[[], None]) -> None:
+        self.caught_up = asyncio.Event()
+        """Set once a report has been answered."""
         self._settings = settings
         self._clock = clock
         self._agent_id = agent_id
@@ -202,6 +204,7 @@ class Session:
         agent.acknowledge(states)
         if ack.assignments:
             agent.take(ack.assignments)
+        self.caught_up.set()
         return True
 
     def _align(self, store_ms: int, asked_ms: int) -> None:

@@ -1,0 +1,28 @@
+"""Keeps jobs without cores of their own off the cores that others have pinned."""
+
+import contextlib
+import os
+from collections.abc import Iterable
+
+import psutil
+
+from callsheet_agent.machine.identity import Identity
+
+
+def shared_cpus(pinned: Iterable[int]) -> frozenset[int]:
+    """All CPUs, where every one is pinned."""
+    allowed = frozenset(os.sched_getaffinity(0))
+    return allowed.difference(pinned) or allowed
+
+
+def move_threads(job: Identity, old: frozenset[int], new: frozenset[int]) -> None:
+    """A thread that chose its own CPUs keeps them."""
+    if not job.alive():
+        return
+    with contextlib.suppress(psutil.Error):
+        leader = psutil.Process(job.pid)
+        for process in (leader, *leader.children(recursive=True)):
+            with contextlib.suppress(psutil.Error, OSError):
+                for thread in process.threads():
+                    if os.sched_getaffinity(thread.id) == old:
+                        os.sched_setaffinity(thread.id, new)

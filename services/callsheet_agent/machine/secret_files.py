@@ -1,0 +1,47 @@
+"""Secrets: one file each in the agent's secrets folder, read afresh for every launch."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from callsheet.errors import CallsheetError
+from callsheet.model.base import NAME_PATTERN
+from callsheet.model.templates import fill_secrets
+
+
+class LaunchError(CallsheetError):
+    """An attempt cannot be made. The message is reported, so it holds no secret's value."""
+
+
+class Secrets:
+    """For one launch. It remembers the values that it handed out, for the log to mask."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._values: dict[str, str] = {}
+
+    @property
+    def used(self) -> tuple[str, ...]:
+        return tuple(self._values.values())
+
+    def fill(self, text: str) -> str:
+        return fill_secrets(text, self._read)
+
+    def fill_all(self, texts: Iterable[str]) -> tuple[str, ...]:
+        return tuple(map(self.fill, texts))
+
+    def appear_in(self, text: str) -> bool:
+        return any(value and value in text for value in self._values.values())
+
+    def _read(self, name: str) -> str:
+        if name not in self._values:
+            if not re.fullmatch(NAME_PATTERN, name):
+                raise LaunchError(f"{name!r} is not the name of a secret")
+            try:
+                value = (self._folder / name).read_bytes()
+            except OSError as error:
+                raise LaunchError(f"cannot read secret {name!r} in {self._folder}: {error.strerror}") from None
+            # Editors and `echo` end a file with a newline that is no part of the value.
+            self._values[name] = os.fsdecode(value).removesuffix("\n").removesuffix("\r")
+        return self._values[name]

@@ -1,0 +1,3 @@
+from tests.support.agent_machine import host
+
+__all__ = ["host"]
