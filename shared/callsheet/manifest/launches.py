@@ -88,7 +88,8 @@ def read_launch(value: Any, scope: Scope) -> Launch:
     """The launch still has its reserved tags: what they mean depends on the rest of the bundle."""
     fields = _LAUNCH.fields(value, scope)
     if "kind" not in fields:
-        fields["kind"] = next((kind for field, kind in _KIND_BY_FIELD.items() if field in fields), LaunchKind.HOLD)
+        meant = (field for field in _KIND_BY_FIELD if field in fields or scope.path(field) in scope.unread)
+        fields["kind"] = next(map(_KIND_BY_FIELD.get, meant), LaunchKind.HOLD)
     return Launch(**fields)
 
 

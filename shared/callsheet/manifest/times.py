@@ -48,7 +48,7 @@ def moment(value: Any, scope: Scope) -> Moment:
     if not parts["offset"]:
         _check_local(wall, found[:40], scope)
     at_ms = from_datetime(wall) + is_leap * SECOND_MS + int((parts[7] or "")[:3].ljust(3, "0"))
-    if not 0 <= at_ms <= MAX_TIME_MS:
+    if not 0 <= at_ms < MAX_TIME_MS:
         raise _out_of_range(found)
     return Moment(ms=at_ms)
 

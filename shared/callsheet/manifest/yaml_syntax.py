@@ -145,6 +145,8 @@ def _unreadable(error: yaml.YAMLError, document: str) -> Unreadable:
     context, context_mark = getattr(error, "context", None), getattr(error, "context_mark", None)
     lines = document.rstrip("\n").split("\n")
     line = min(mark.line if mark else 0, len(lines) - 1)
+    if "nesting depth" in str(problem):  # libyaml looks ahead, and so can meet its own limit first.
+        return too_deep(line)
     if context_mark and (context == "while scanning a simple key" or "quoted" in (context or "")):
         line = min(line, context_mark.line)
     return Unreadable(f"this is not valid YAML: {problem}", _syntax_hint(lines[line]), line)

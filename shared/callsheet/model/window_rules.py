@@ -30,9 +30,12 @@ def order_findings(path: str, start: Moment | None, stop: Moment | None) -> Iter
 
 
 def timing_findings(bundle: Bundle, submitted_ms: int, now_ms: int) -> Iterator[Finding]:
-    windows = list(_windows(bundle))
-    for path, start, stop in windows:
+    for path, start, stop in _windows(bundle):
         if stop is None:
+            if start and bundle.duration_ms:
+                ends_ms = max(now_ms, bundle.start.at_ms(submitted_ms) if bundle.start else 0) + bundle.duration_ms
+                if ends_ms <= start.at_ms(submitted_ms):
+                    yield _empty(path, format_time(start.at_ms(submitted_ms)), format_time(ends_ms))
             continue
         stop_ms = stop.at_ms(submitted_ms)
         # A bundle that is on air may be changed after one of its jobs has ended.
