@@ -4,6 +4,8 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
 
 from callsheet.manifest.limits import MAX_DEPTH
 from callsheet.manifest.syntax import Parsed, Passage, Unreadable, mapping_of, too_deep
@@ -21,12 +23,34 @@ def parse_json(text: str, name: str) -> Iterable[Parsed] | None:
     start = _after_gap(text, 0)
     if not text.startswith(("{", "["), start):
         return None
+    is_lines = name.lower().endswith(".jsonl") or _TWO_LINES.match(text, start) is not None
+    is_named = name.lower().endswith((".json", ".jsonl"))
+    if not is_named and "\n---" in text:
+        return None
+    values = _values(text, start)
     try:
-        return list(_values(text, start))
+        first = next(values)
     except Unreadable as error:
-        if name.lower().endswith(".jsonl") or _TWO_LINES.match(text, start):
-            return None if re.search(r"(?m)^---", text) else _line_by_line(text)
-        return [error] if name.lower().endswith(".json") else None
+        if is_lines:
+            return _line_by_line(text, 0)
+        # YAML's flow style starts the same way.
+        return [error] if is_named else None
+    return _from_first(first, values, text if is_lines else None)
+
+
+def _from_first(first: tuple[Any, Passage], rest: Iterator[tuple[Any, Passage]], lines: str | None) -> Iterator[Parsed]:
+    """After an error, go on with `lines` if the text has a value on each."""
+    last = first
+    try:
+        yield first
+        for last in rest:
+            yield last
+    except Unreadable as error:
+        lines_read = last[1].first_line + last[1].text.count("\n")
+        if lines is None or error.line == lines_read:
+            yield error
+        if lines is not None:
+            yield from _line_by_line(lines, lines_read)
 
 
 def _after_gap(text: str, position: int) -> int:
@@ -34,7 +58,7 @@ def _after_gap(text: str, position: int) -> int:
     return gap.end() if gap else position
 
 
-def _values(text: str, start: int, line: int = 1) -> Iterator[Parsed]:
+def _values(text: str, start: int, line: int = 1) -> Iterator[tuple[Any, Passage]]:
     first_line, counted = line, 0
     while start < len(text):
         line += text.count("\n", counted, start)
@@ -49,9 +73,9 @@ def _values(text: str, start: int, line: int = 1) -> Iterator[Parsed]:
         counted, start = start, _after_gap(text, end)
 
 
-def _line_by_line(text: str) -> Iterator[Parsed]:
+def _line_by_line(text: str, lines_read: int) -> Iterator[Parsed]:
     """So that one broken line hides nothing on the others."""
-    for number, line in enumerate(io.StringIO(text), 1):
+    for number, line in islice(enumerate(io.StringIO(text), 1), lines_read, None):
         try:
             yield from _values(line.rstrip(), _after_gap(line, 0), number)
         except Unreadable as error:

@@ -9,3 +9,5 @@ MAX_ITEMS = 10_000
 """In a list or a mapping that has no limit of its own."""
 MAX_TEXT_LENGTH = 128 << 10
 MAX_PROBLEMS = 10_000
+MAX_LOCATED_VALUES = 2_000_000
+"""In one top-level value. A problem further on is reported without its line."""

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
-from callsheet.manifest.limits import MAX_DEPTH
+from callsheet.manifest.limits import MAX_DEPTH, MAX_LOCATED_VALUES
 
 
 class Null(str):
@@ -58,11 +59,13 @@ class Passage:
     def line_of(self, path: str) -> int:
         """The line of `path` or, where it is not written, of the nearest thing around it."""
         written = next((outer for outer in outward(_folded(path)) if outer in self._lines), "")
+        if not written and len(self._lines) >= MAX_LOCATED_VALUES:
+            return 0
         return self.first_line + self._lines.get(written, 0)
 
     @cached_property
     def _lines(self) -> dict[str, int]:
-        return {_folded(path): line for path, line in self.find_paths(self.text)}
+        return {_folded(path): line for path, line in islice(self.find_paths(self.text), MAX_LOCATED_VALUES)}
 
 
 def outward(path: str) -> Iterator[str]:

@@ -149,14 +149,16 @@ def _unreadable(error: yaml.YAMLError, document: str) -> Unreadable:
         return too_deep(line)
     if context_mark and (context == "while scanning a simple key" or "quoted" in (context or "")):
         line = min(line, context_mark.line)
-    return Unreadable(f"this is not valid YAML: {problem}", _syntax_hint(lines[line]), line)
+    return Unreadable(f"this is not valid YAML: {problem}", _syntax_hint(lines[line], lines[max(0, line - 1)]), line)
 
 
-def _syntax_hint(line: str) -> str:
+def _syntax_hint(line: str, line_before: str) -> str:
+    if line.startswith("```") or line_before.startswith("```"):
+        return "remove the Markdown fence"
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return "indent with spaces, not tabs"
-    if "\N{NO-BREAK SPACE}" in line:
-        return "replace the no-break spaces on this line with plain ones"
+    if "\N{NO-BREAK SPACE}" in line_before + line:
+        return "replace the no-break spaces on or before this line with plain ones"
     if "${" in line:
         return "put quotes around text that holds ${...}"
     return "check the indentation, and the quotes and brackets up to here; quote text that holds ': '"

@@ -72,6 +72,8 @@ ONE_MISTAKE = {
     "bad share": (bundle_text(needs="requiredCapacity: 1, requiredGpuCapacity: x, requiredGpuModel: L4"), 6, "number"),
     "no duration": (bundle_text(top="duration: 0s"), 3, "longer than zero"),
     "tab": (node_text("labels:\n\ta: b"), 5, "not tabs"),
+    "fence": (node_text("```"), 4, "Markdown fence"),
+    "no-break space": ("kind:\N{NO-BREAK SPACE}Pool\nname: a", 2, "no-break spaces"),
     "no colon": (node_text("az lon\npool: a"), 4, "not valid YAML"),
     "bare slot": (node_text("labels: {a: ${secret:x}}"), 4, "put quotes"),
     "placeholder": (node_text("az: {{ zone }}"), 4, "placeholder"),
@@ -106,9 +108,17 @@ def test_broken_json_is_reported_as_json():
     assert (problem.line, "not valid JSON" in problem.message) == (3, True)
 
 
-def test_a_broken_json_line_hides_no_other():
-    text = '{"kind": "Pool",\n\n{"kind": "Pool", "name": "a"}\n{"kind": "Pool"}\n'
-    assert [(each.line, each.field) for each in problems_in(text)] == [(1, ""), (4, "name")]
+CUT, SOUND, NAMELESS = '{"kind": "Pool",', '{"kind": "Pool", "name": "a"}', '{"kind": "Pool"}'
+JSON_LINES = {
+    "first": ([CUT, "", SOUND, NAMELESS], [(1, ""), (4, "name")]),
+    "later": ([SOUND, CUT, CUT, NAMELESS], [(2, ""), (3, ""), (4, "name")]),
+    "after a value": ([SOUND + ",", NAMELESS], [(1, ""), (2, "name")]),
+}
+
+
+@pytest.mark.parametrize(("lines", "expected"), JSON_LINES.values(), ids=list(JSON_LINES))
+def test_a_broken_json_line_hides_no_other(lines, expected):
+    assert [(each.line, each.field) for each in problems_in("\n".join(lines))] == expected
 
 
 def test_a_past_stop_is_a_problem_only_given_the_time():
