@@ -2,3 +2,4 @@
 kind: Node
 nodeId: this-machine
 pool: desk
+totalCapacity: 2

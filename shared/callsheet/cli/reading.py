@@ -1,6 +1,7 @@
 """Reading manifests for a command, and telling the user what in them it leaves aside."""
 
 import contextlib
+import signal
 from collections.abc import Iterator, Sequence
 
 from callsheet import manifest
@@ -12,7 +13,12 @@ from callsheet.model.problems import InvalidDocuments
 
 
 def read(files: Sequence[str], output: Output, now_ms: int | None = None) -> Manifests:
-    manifests = manifest.load(files, now_ms=now_ms)
+    # An event loop puts Ctrl-C off until the next await, and reading a terminal or a large file has none.
+    deferring = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        manifests = manifest.load(files, now_ms=now_ms)
+    finally:
+        signal.signal(signal.SIGINT, deferring)
     for warning in manifests.warnings:
         output.note(f"warning: {warning}")
     return manifests

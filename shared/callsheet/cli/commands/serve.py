@@ -47,17 +47,18 @@ async def agent(invocation: Invocation, node_file: Path | None, fleet_files: Seq
     """
     if node_file and fleet_files:
         raise click.UsageError("-f describes this machine and --fleet virtual ones; run an agent for each.")
-    stop, settings, output = stop_on_signals(), invocation.settings(), invocation.output
+    settings, output = invocation.settings(), invocation.output
     configure_logs("agent", settings.log_level)
     if not fleet_files:
-        await load_agent().run_machine(node_file, settings, stop, _announcer(output, "agent"), stop_jobs=stop_jobs)
+        on_ready = _announcer(output, "agent")
+        await load_agent().run_machine(node_file, settings, stop_on_signals(), on_ready, stop_jobs=stop_jobs)
         return
     from callsheet.cli import reading
 
     fleet = reading.read_fleet(fleet_files, output)
     reading.note_skipped(output, [*fleet.pools, *fleet.templates], "other", "submit those with `callsheet apply`")
     on_ready = _announcer(output, counted(len(fleet.nodes), "virtual node"))
-    await load_agent().run_fleet(fleet.nodes, settings, stop, on_ready)
+    await load_agent().run_fleet(fleet.nodes, settings, stop_on_signals(), on_ready)
 
 
 def _announcer(output: Output, what: str) -> Callable[[], None]:

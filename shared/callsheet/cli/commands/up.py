@@ -47,9 +47,10 @@ async def up(
     Prints a line that starts with `ready` once all is usable. Other commands then find the servers through the file
     `env` in the data folder. Data, ports and credentials are kept from one run to the next.
     """
-    stop, settings, output = stop_on_signals(), invocation.settings(), invocation.output
+    settings, output = invocation.settings(), invocation.output
     fleet = reading.read_fleet(fleet_files, output) if fleet_files else None
     require_programs()
+    stop = stop_on_signals()
     with locked(settings.data_dir):
         settings = await settle_addresses(settings)
         nodes = [programs.virtual_fleet(fleet.nodes, settings)] if fleet else []

@@ -28,5 +28,5 @@ def validate(invocation: Invocation, files: Sequence[str]) -> None:
             "warnings": [str(warning) for warning in manifests.warnings],
             "problems": [],
         },
-        lambda: [f"valid: {found or 'no documents'}"],
+        lambda: [f"valid: {found}"],
     )

@@ -2,7 +2,7 @@
 
 from callsheet.cli.output import Json
 from callsheet.cli.text import listed
-from callsheet.cli.views.nodes import share
+from callsheet.cli.views.nodes import manifest_fields, share
 from callsheet.manifest import to_document
 from callsheet.model.launch import ProductTemplate
 from callsheet.model.status import PoolStatus
@@ -13,13 +13,7 @@ TEMPLATE_HEADERS = ("TEMPLATE", "VERSION", "LAUNCH", "PARAMETERS")
 
 
 def pool_json(status: PoolStatus) -> Json:
-    pool = status.pool
-    return {
-        "name": pool.name,
-        "strategy": pool.strategy.value,
-        "preemptibleBands": [band.value for band in pool.preemptible_bands],
-        "maxLoad": from_milli(pool.max_load_milli),
-        "nodeProfiles": to_document(pool).get("nodeProfiles", []),
+    return manifest_fields(status.pool) | {
         "nodes": status.nodes,
         "reachableNodes": status.reachable_nodes,
         "usableCapacity": from_milli(status.usable_capacity_milli),

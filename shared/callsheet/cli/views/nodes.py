@@ -6,8 +6,10 @@ from callsheet.cli.output import Json
 from callsheet.cli.text import NOTHING, Line, Table, Tinted, fields, listed, section
 from callsheet.cli.views.bundles import BOOKING_HEADERS, booking_json, booking_row
 from callsheet.cli.views.times import local, utc
+from callsheet.manifest import to_document
 from callsheet.model.inventory import Inventory
-from callsheet.model.node import Capability, Gpu
+from callsheet.model.node import Gpu, Node
+from callsheet.model.pool import Pool
 from callsheet.model.status import NodeStatus
 from callsheet.model.units import format_bytes, from_milli
 
@@ -16,20 +18,12 @@ HEADERS = ("NODE", "STATUS", "POOL", "ZONE", "CAPACITY", "CORES", "MEMORY", "GPU
 
 def node_json(status: NodeStatus) -> Json:
     inventory, node = status.inventory, status.inventory.node
-    return {
-        "nodeId": node.node_id,
-        "pool": node.pool,
-        "az": node.az,
-        "cloud": node.cloud,
-        "address": node.address,
-        "labels": node.labels,
-        "totalCapacity": from_milli(node.capacity_milli),
-        "utilizationCap": from_milli(node.utilization_cap_milli),
-        "totalCores": node.cores,
-        "totalMemory": node.memory_bytes,
-        "gpus": [_card_json(card, inventory) for card in node.gpus],
-        "capabilities": [_capability_json(entry) for entry in node.capabilities],
-        "cordoned": node.cordoned,
+    described = manifest_fields(node)
+    return described | {
+        "gpus": [
+            card_fields | _card_usage(card, inventory)
+            for card_fields, card in zip(described["gpus"], node.gpus, strict=True)
+        ],
         "reachable": status.reachable,
         "lastSeen": utc(status.last_seen_ms),
         "reservedCapacity": from_milli(inventory.reserved_capacity_milli),
@@ -45,19 +39,15 @@ def node_json(status: NodeStatus) -> Json:
     }
 
 
-def _card_json(card: Gpu, inventory: Inventory) -> Json:
+def manifest_fields(model: Node | Pool) -> Json:
+    return {key: value for key, value in to_document(model).items() if key != "kind"}
+
+
+def _card_usage(card: Gpu, inventory: Inventory) -> Json:
     return {
-        "index": card.index,
-        "model": card.model,
-        "totalCapacity": from_milli(card.capacity_milli),
         "reservedCapacity": from_milli(inventory.reserved_on_card_milli(card)),
         "exclusivelyReserved": inventory.held_whole(card),
     }
-
-
-def _capability_json(entry: Capability) -> Json:
-    described: Json = {"name": entry.name, "count": entry.count, "attributes": entry.attributes}
-    return described | {"ids": list(entry.ids)} if entry.ids else described
 
 
 def node_row(status: NodeStatus) -> list[str]:
