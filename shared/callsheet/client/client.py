@@ -67,7 +67,9 @@ class Client:
 
     async def delete(self, name: str, kind: ObjectKind = ObjectKind.BUNDLE) -> bool:
         """False if there was nothing to delete. A bundle is `deleting` until its jobs have exited."""
-        return (await self._ask(routes.DELETE, requests.Delete(request_id=new_request_id(), kind=kind, name=name))).changed
+        return (
+            await self._ask(routes.DELETE, requests.Delete(request_id=new_request_id(), kind=kind, name=name))
+        ).changed
 
     async def cordon(self, node_id: str) -> bool:
         """False if the node was cordoned already."""

@@ -151,7 +151,8 @@ def _outcome(accepted: Sequence[Accepted], statuses: dict[str, BundleStatus]) ->
     verdicts = []
     for each in accepted:
         if each.kind is ObjectKind.BUNDLE:
-            status = statuses[each.name]
+            # A change that the validator turned away is not stored, so no later status knows why.
+            status = each.status if each.status and each.result is Result.REJECTED else statuses[each.name]
             rejected = status.rejection and status.generation >= each.generation
             verdicts.append(Verdict(result=Result.REJECTED if rejected else each.result, status=status))
     return Outcome(

@@ -40,7 +40,9 @@ class Decision:
 
 
 class Batch:
-    def __init__(self, service: Service, reading: Reading, mirror: Mirror, settings: Settings, tracing: Tracing) -> None:
+    def __init__(
+        self, service: Service, reading: Reading, mirror: Mirror, settings: Settings, tracing: Tracing
+    ) -> None:
         self.stamp = reading.stamp
         self.receipts = reading.receipts
         self.decisions: list[Decision] = []

@@ -54,7 +54,9 @@ class State(Generic[V]):
         """Record this decision as a span under `parent`, or as a new trace. Returns the traceparent to store."""
         if self.settings.simulated and not self._tracing.recording:
             return parent
-        span = self._tracing.follow(name, parent, attributes, links) if parent else self._tracing.begin(name, attributes)
+        span = (
+            self._tracing.follow(name, parent, attributes, links) if parent else self._tracing.begin(name, attributes)
+        )
         self.spans.append(span)
         return span.context
 

@@ -24,12 +24,14 @@ class EventType(StrEnum):
     JOB_STARTED = "job.started"
     JOB_READY = "job.ready"
     JOB_EXITED = "job.exited"
+    JOB_STOPPING = "job.stopping"
     JOB_ENDED = "job.ended"
     NODE_JOINED = "node.joined"
     NODE_CHANGED = "node.changed"
     NODE_LOST = "node.lost"
     NODE_CORDONED = "node.cordoned"
     NODE_UNCORDONED = "node.uncordoned"
+    POOL_NAMED = "pool.named"
     POOL_CHANGED = "pool.changed"
 
     @property

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from callsheet.model.agent import JobPhase, JobState
+from callsheet.model.base import Record
 from callsheet.model.booking import Booking
 from callsheet.model.bundle import Replica
 from callsheet.model.reasons import Reason, ReasonCode
@@ -16,6 +17,11 @@ _DID_NOT_AIR = (JobPhase.FAILED, JobPhase.SKIPPED)
 
 Reasons = tuple[Reason, ...]
 States = Mapping[int, JobState]
+
+
+def bundle_refs(bundle_id: str) -> list[tuple[type[Record], str]]:
+    """The records that a status is made from."""
+    return [(Spec, bundle_id), (Placement, bundle_id), (Run, bundle_id)]
 
 
 def job_states(run: Run | None) -> dict[int, JobState]:

@@ -63,7 +63,11 @@ class Placement(BundleRecord):
     """Why something is not booked."""
     began_ms: int | None = None
     """The start that a duration counts from, once booked."""
+    missed: bool = False
+    """The placer has given up, because a job's window has passed."""
     next_serial: int
+    revision: int = 0
+    """Rises with every write."""
     trace: str = ""
 
     @property
@@ -78,7 +82,11 @@ class Claims(NodeKeyed):
 class Timetable(BundleRecord):
     """The scheduler's: which bookings the agents should know of."""
 
+    revision: int
+    """Of the placement."""
     handed_over: tuple[int, ...] = ()
+    passed_ms: int = 0
+    """The latest start or stop that has been announced."""
     trace: str = ""
 
 

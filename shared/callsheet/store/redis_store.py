@@ -221,6 +221,9 @@ def _pack_unit(unit: Unit) -> tuple[object, ...]:
         [(kind.__name__, key, version) for (kind, key), version in unit.checks.items()],
         [(kind.__name__, key, record is not None and encode(record)) for (kind, key), record in unit.writes.items()],
         [(work.shard, _work_key(work.kind, work.name), wake_ms or False) for work, wake_ms in unit.done],
-        [(each.type.value, each.pool, _work_key(each.type.about, each.name), encode_event(each)) for each in unit.events],
+        [
+            (each.type.value, each.pool, _work_key(each.type.about, each.name), encode_event(each))
+            for each in unit.events
+        ],
         [(request_id, encode(reply)) for request_id, reply in unit.receipts.items()],
     )

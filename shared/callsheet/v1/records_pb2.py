@@ -30,7 +30,7 @@ from callsheet.v1 import reasons_pb2 as callsheet_dot_v1_dot_reasons__pb2
 from callsheet.v1 import status_pb2 as callsheet_dot_v1_dot_status__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63\x61llsheet/v1/records.proto\x12\x0c\x63\x61llsheet.v1\x1a\x18\x63\x61llsheet/v1/agent.proto\x1a\x1a\x63\x61llsheet/v1/booking.proto\x1a\x19\x63\x61llsheet/v1/bundle.proto\x1a\x17\x63\x61llsheet/v1/node.proto\x1a\x1a\x63\x61llsheet/v1/reasons.proto\x1a\x19\x63\x61llsheet/v1/status.proto\"\xea\x01\n\x04Spec\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12$\n\x06\x62undle\x18\x02 \x01(\x0b\x32\x14.callsheet.v1.Bundle\x12&\n\x08\x64ocument\x18\x03 \x01(\x0b\x32\x14.callsheet.v1.Bundle\x12\x12\n\ngeneration\x18\x04 \x01(\x03\x12\x0f\n\x07\x61rrival\x18\x05 \x01(\x03\x12\x14\n\x0csubmitted_ms\x18\x06 \x01(\x03\x12%\n\x07refusal\x18\x07 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\x10\n\x08\x64\x65leting\x18\x08 \x01(\x08\x12\r\n\x05trace\x18\t \x01(\t\"\x95\x02\n\tPlacement\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12 \n\x04spec\x18\x02 \x01(\x0b\x32\x12.callsheet.v1.Spec\x12\x12\n\ngeneration\x18\x03 \x01(\x03\x12\'\n\trejection\x18\x04 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\'\n\x08\x62ookings\x18\x05 \x03(\x0b\x32\x15.callsheet.v1.Booking\x12%\n\x07reasons\x18\x06 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\x15\n\x08\x62\x65gan_ms\x18\x07 \x01(\x03H\x00\x88\x01\x01\x12\x13\n\x0bnext_serial\x18\x08 \x01(\x03\x12\r\n\x05trace\x18\t \x01(\tB\x0b\n\t_began_ms\"\x19\n\x06\x43laims\x12\x0f\n\x07node_id\x18\x01 \x01(\t\"B\n\tTimetable\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\x13\n\x0bhanded_over\x18\x02 \x03(\x03\x12\r\n\x05trace\x18\x03 \x01(\t\">\n\x03Run\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12$\n\x04jobs\x18\x02 \x03(\x0b\x32\x16.callsheet.v1.JobState\"\x91\x01\n\x08\x44ispatch\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\r\n\x05nodes\x18\x02 \x03(\t\x12+\n\tannounced\x18\x03 \x01(\x0e\x32\x13.callsheet.v1.PhaseH\x00\x88\x01\x01\x12\x18\n\x0b\x66inished_ms\x18\x04 \x01(\x03H\x01\x88\x01\x01\x42\x0c\n\n_announcedB\x0e\n\x0c_finished_ms\"-\n\x08Revision\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\"\x96\x01\n\nNodeRecord\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12 \n\x04node\x18\x02 \x01(\x0b\x32\x12.callsheet.v1.Node\x12\x10\n\x08\x61gent_id\x18\x03 \x01(\t\x12\x10\n\x08\x63ordoned\x18\x04 \x01(\x08\x12\x11\n\treachable\x18\x05 \x01(\x08\x12\x0f\n\x07seen_ms\x18\x06 \x01(\x03\x12\r\n\x05trace\x18\x07 \x01(\t\"\x19\n\tNamedPool\x12\x0c\n\x04name\x18\x01 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63\x61llsheet/v1/records.proto\x12\x0c\x63\x61llsheet.v1\x1a\x18\x63\x61llsheet/v1/agent.proto\x1a\x1a\x63\x61llsheet/v1/booking.proto\x1a\x19\x63\x61llsheet/v1/bundle.proto\x1a\x17\x63\x61llsheet/v1/node.proto\x1a\x1a\x63\x61llsheet/v1/reasons.proto\x1a\x19\x63\x61llsheet/v1/status.proto\"\xea\x01\n\x04Spec\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12$\n\x06\x62undle\x18\x02 \x01(\x0b\x32\x14.callsheet.v1.Bundle\x12&\n\x08\x64ocument\x18\x03 \x01(\x0b\x32\x14.callsheet.v1.Bundle\x12\x12\n\ngeneration\x18\x04 \x01(\x03\x12\x0f\n\x07\x61rrival\x18\x05 \x01(\x03\x12\x14\n\x0csubmitted_ms\x18\x06 \x01(\x03\x12%\n\x07refusal\x18\x07 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\x10\n\x08\x64\x65leting\x18\x08 \x01(\x08\x12\r\n\x05trace\x18\t \x01(\t\"\xb7\x02\n\tPlacement\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12 \n\x04spec\x18\x02 \x01(\x0b\x32\x12.callsheet.v1.Spec\x12\x12\n\ngeneration\x18\x03 \x01(\x03\x12\'\n\trejection\x18\x04 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\'\n\x08\x62ookings\x18\x05 \x03(\x0b\x32\x15.callsheet.v1.Booking\x12%\n\x07reasons\x18\x06 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\x15\n\x08\x62\x65gan_ms\x18\x07 \x01(\x03H\x00\x88\x01\x01\x12\x0e\n\x06missed\x18\x08 \x01(\x08\x12\x13\n\x0bnext_serial\x18\t \x01(\x03\x12\x10\n\x08revision\x18\n \x01(\x03\x12\r\n\x05trace\x18\x0b \x01(\tB\x0b\n\t_began_ms\"\x19\n\x06\x43laims\x12\x0f\n\x07node_id\x18\x01 \x01(\t\"g\n\tTimetable\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\x13\n\x0bhanded_over\x18\x03 \x03(\x03\x12\x11\n\tpassed_ms\x18\x04 \x01(\x03\x12\r\n\x05trace\x18\x05 \x01(\t\">\n\x03Run\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12$\n\x04jobs\x18\x02 \x03(\x0b\x32\x16.callsheet.v1.JobState\"\x91\x01\n\x08\x44ispatch\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\r\n\x05nodes\x18\x02 \x03(\t\x12+\n\tannounced\x18\x03 \x01(\x0e\x32\x13.callsheet.v1.PhaseH\x00\x88\x01\x01\x12\x18\n\x0b\x66inished_ms\x18\x04 \x01(\x03H\x01\x88\x01\x01\x42\x0c\n\n_announcedB\x0e\n\x0c_finished_ms\"-\n\x08Revision\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\"\x96\x01\n\nNodeRecord\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12 \n\x04node\x18\x02 \x01(\x0b\x32\x12.callsheet.v1.Node\x12\x10\n\x08\x61gent_id\x18\x03 \x01(\t\x12\x10\n\x08\x63ordoned\x18\x04 \x01(\x08\x12\x11\n\treachable\x18\x05 \x01(\x08\x12\x0f\n\x07seen_ms\x18\x06 \x01(\x03\x12\r\n\x05trace\x18\x07 \x01(\t\"\x19\n\tNamedPool\x12\x0c\n\x04name\x18\x01 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,19 +40,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SPEC']._serialized_start=206
   _globals['_SPEC']._serialized_end=440
   _globals['_PLACEMENT']._serialized_start=443
-  _globals['_PLACEMENT']._serialized_end=720
-  _globals['_CLAIMS']._serialized_start=722
-  _globals['_CLAIMS']._serialized_end=747
-  _globals['_TIMETABLE']._serialized_start=749
-  _globals['_TIMETABLE']._serialized_end=815
-  _globals['_RUN']._serialized_start=817
-  _globals['_RUN']._serialized_end=879
-  _globals['_DISPATCH']._serialized_start=882
-  _globals['_DISPATCH']._serialized_end=1027
-  _globals['_REVISION']._serialized_start=1029
-  _globals['_REVISION']._serialized_end=1074
-  _globals['_NODERECORD']._serialized_start=1077
-  _globals['_NODERECORD']._serialized_end=1227
-  _globals['_NAMEDPOOL']._serialized_start=1229
-  _globals['_NAMEDPOOL']._serialized_end=1254
+  _globals['_PLACEMENT']._serialized_end=754
+  _globals['_CLAIMS']._serialized_start=756
+  _globals['_CLAIMS']._serialized_end=781
+  _globals['_TIMETABLE']._serialized_start=783
+  _globals['_TIMETABLE']._serialized_end=886
+  _globals['_RUN']._serialized_start=888
+  _globals['_RUN']._serialized_end=950
+  _globals['_DISPATCH']._serialized_start=953
+  _globals['_DISPATCH']._serialized_end=1098
+  _globals['_REVISION']._serialized_start=1100
+  _globals['_REVISION']._serialized_end=1145
+  _globals['_NODERECORD']._serialized_start=1148
+  _globals['_NODERECORD']._serialized_end=1298
+  _globals['_NAMEDPOOL']._serialized_start=1300
+  _globals['_NAMEDPOOL']._serialized_end=1325
 # @@protoc_insertion_point(module_scope)

@@ -53,7 +53,7 @@ def from_proto(kind: type[M], message: Message) -> M:
 
 @cache
 def message_class(kind: type[Model]) -> type[Message]:
-    descriptor = descriptor_pool.Default().FindMessageTypeByName(f"callsheet.v1.{kind.__name__}")  # type: ignore[no-untyped-call]
+    descriptor = descriptor_pool.Default().FindMessageTypeByName(f"callsheet.v1.{kind.__name__}")
     return message_factory.GetMessageClass(descriptor)
 
 

@@ -1,0 +1,108 @@
+"""Brings one bundle forward: assignments out, changes of phase announced, and in the end its records removed."""
+
+from typing import Any
+
+from callsheet.kit.service import Changes
+from callsheet.kit.state import State
+from callsheet.model.agent import Assignments, JobPhase, JobState
+from callsheet.model.base import Record
+from callsheet.model.events import EventType
+from callsheet.model.phase import bundle_refs, bundle_status, job_states
+from callsheet.model.records import Dispatch, NodeRecord, Placement, Revision, Run, Spec, Timetable
+from callsheet.model.status import BundleStatus, Phase
+from callsheet.store.interface import Ref
+from callsheet.wire import routes
+from callsheet_bundle_lifecycle.assigning import Assigner
+
+_ANNOUNCEMENTS = {
+    Phase.RUNNING: EventType.BUNDLE_RUNNING,
+    Phase.DEGRADED: EventType.BUNDLE_DEGRADED,
+    Phase.COMPLETED: EventType.BUNDLE_COMPLETED,
+    Phase.FAILED: EventType.BUNDLE_FAILED,
+}
+
+
+def all_records(bundle_id: str) -> list[Ref]:
+    return [*bundle_refs(bundle_id), (Timetable, bundle_id), (Dispatch, bundle_id)]
+
+
+def advance(state: State[Any], bundle_id: str) -> Changes:
+    spec, placement = state.get(Spec, bundle_id), state.get(Placement, bundle_id)
+    if spec is None:
+        return Changes()
+    old = state.get(Dispatch, bundle_id) or Dispatch(bundle_id=bundle_id)
+    timetable, reported = state.get(Timetable, bundle_id), state.get(Run, bundle_id)
+    run, overdue = _close_on_lost_nodes(state, placement, reported, old) if placement else (reported, False)
+    trace = state.trace("dispatch", timetable.trace if timetable else spec.trace, {"callsheet.bundle": bundle_id})
+    assignments, nodes = _assign(state, placement, timetable, run, old, trace) if placement else ([], [])
+    put: list[Record] = [*assignments, *(Revision(node_id=each.key, revision=each.revision) for each in assignments)]
+    notices = [(routes.ASSIGNMENTS, each) for each in assignments]
+
+    status = bundle_status(spec, placement, run, state.now_ms)
+    dispatch = _dispatch(old, spec, status, nodes, state.now_ms)
+    kept_for_ever = dispatch.finished_ms is None or state.settings.simulated
+    expires_ms = None if kept_for_ever else (dispatch.finished_ms or 0) + state.settings.retention_ms
+    released = placement is None or placement.generation >= spec.generation
+    expired = expires_ms is not None and expires_ms <= state.now_ms
+    if not nodes and ((spec.deleting and released) or expired):
+        last = status.replace(phase=Phase.DELETED, reasons=())
+        message = "expired" if expired else ""
+        event = state.event(EventType.BUNDLE_DELETED, bundle_id, spec.shard, message, status=last, trace=trace)
+        return Changes(put=put, delete=all_records(bundle_id), events=[event], notices=notices)
+
+    events = []
+    if dispatch.announced and dispatch.announced != old.announced:
+        message = status.reasons[0].message if status.reasons else ""
+        event_type = _ANNOUNCEMENTS[dispatch.announced]
+        events.append(state.event(event_type, bundle_id, spec.shard, message, status=status, trace=trace))
+    put += [record for record, before in ((dispatch, old), (run, reported)) if record and record != before]
+    wake_at_ms = state.now_ms + state.settings.heartbeat_interval_ms if overdue else expires_ms
+    return Changes(put=put, events=events, notices=notices, wake_at_ms=wake_at_ms)
+
+
+def _assign(
+    state: State[Any], placement: Placement, timetable: Timetable | None, run: Run | None, old: Dispatch, trace: str
+) -> tuple[list[Assignments], list[str]]:
+    handed_over = set(timetable.handed_over if timetable else ())
+    ended = {job.serial for job in job_states(run).values() if job.phase.ended}
+    bookings = [
+        booking
+        for booking in placement.bookings
+        if booking.serial not in ended
+        and (booking.node_id in old.nodes if booking.superseded else booking.serial in handed_over)
+    ]
+    assigner = Assigner(state, placement)
+    return assigner.assign(bookings, old.nodes, trace), assigner.nodes
+
+
+def _close_on_lost_nodes(
+    state: State[Any], placement: Placement, run: Run | None, dispatch: Dispatch
+) -> tuple[Run | None, bool]:
+    """End the jobs whose bookings are over and whose nodes cannot say so; and tell whether others are overdue."""
+    states = job_states(run)
+    overdue = [
+        booking
+        for booking in placement.bookings
+        if booking.ended_by(state.now_ms)
+        and booking.node_id in dispatch.nodes
+        and not (booking.serial in states and states[booking.serial].phase.ended)
+    ]
+    state.need((NodeRecord, booking.node_id) for booking in overdue)
+    lost = [each for each in overdue if not (node := state.get(NodeRecord, each.node_id)) or not node.reachable]
+    for booking in lost:
+        last = states.get(booking.serial) or JobState(
+            bundle_id=placement.key, serial=booking.serial, step=0, phase=JobPhase.FAILED
+        )
+        # The step stays, so that the agent's own account replaces this one if the node returns.
+        states[booking.serial] = last.replace(phase=JobPhase.FAILED, ended_ms=booking.to_ms, message="its node is lost")
+    return Run(bundle_id=placement.key, jobs=tuple(states.values())) if lost else run, len(lost) < len(overdue)
+
+
+def _dispatch(old: Dispatch, spec: Spec, status: BundleStatus, nodes: list[str], now_ms: int) -> Dispatch:
+    announced = old.announced
+    if status.phase in _ANNOUNCEMENTS:
+        announced = status.phase
+    elif status.phase in (Phase.PENDING, Phase.BOOKED):
+        announced = None
+    finished_ms = max(old.finished_ms or now_ms, spec.submitted_ms) if status.phase.finished else None
+    return Dispatch(bundle_id=old.bundle_id, nodes=tuple(nodes), announced=announced, finished_ms=finished_ms)

@@ -1,0 +1,115 @@
+"""Keeps one bundle's part of each node's assignments equal to its bookings."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from callsheet.kit.state import State
+from callsheet.model.agent import Assignment, Assignments, Granted, Peer, Roster
+from callsheet.model.booking import Booking
+from callsheet.model.bundle import Replica
+from callsheet.model.capabilities import NVIDIA_GPU
+from callsheet.model.launch import DEFAULT_STOP_GRACE_MS, Launch, LaunchKind, Restart
+from callsheet.model.node import Node
+from callsheet.model.records import NodeRecord, Placement, Revision
+
+
+class Assigner:
+    def __init__(self, state: State[Any], placement: Placement) -> None:
+        self._state = state
+        self._placement = placement
+        self._bundle_id = placement.bundle_id
+        self.nodes: list[str] = []
+        """Those that hold an assignment of the bundle afterwards."""
+
+    def assign(self, bookings: Sequence[Booking], old_nodes: Collection[str], trace: str) -> list[Assignments]:
+        """The nodes' assignments that change."""
+        by_node: defaultdict[str, list[Booking]] = defaultdict(list, {node_id: [] for node_id in old_nodes})
+        for booking in bookings:
+            by_node[booking.node_id].append(booking)
+        launched = any(map(self._launch, bookings))
+        described = {booking.node_id for booking in self._placement.current} if launched else ()
+        self._state.need(
+            [
+                *((kind, node_id) for node_id in by_node for kind in (Assignments, Revision)),
+                *((NodeRecord, node_id) for node_id in sorted(described)),
+            ]
+        )
+        rosters = self._rosters() if launched else {}
+        changed = (self._assign_node(node_id, here, rosters, trace) for node_id, here in by_node.items())
+        return [each for each in changed if each]
+
+    def _assign_node(
+        self, node_id: str, bookings: list[Booking], rosters: dict[Replica, Roster], trace: str
+    ) -> Assignments | None:
+        old = self._state.get(Assignments, node_id) or Assignments(node_id=node_id, revision=0)
+        had = {item.booking.serial: item for item in old.items if item.bundle_id == self._bundle_id}
+        items = [item for each in bookings if (item := self._assignment(each, had.get(each.serial), trace))]
+        replicas = {item.booking.replica for item in items if item.launch}
+        wanted = [roster for replica, roster in rosters.items() if replica in replicas]
+        if items:
+            self.nodes.append(node_id)
+        if items == list(had.values()) and wanted == [
+            each for each in old.rosters if each.bundle_id == self._bundle_id
+        ]:
+            return None
+        return Assignments(
+            node_id=node_id,
+            # Time keeps revisions rising even where the store has gone back.
+            revision=max(old.revision + 1, self._state.now_ms),
+            items=(*(item for item in old.items if item.bundle_id != self._bundle_id), *items),
+            rosters=(*(each for each in old.rosters if each.bundle_id != self._bundle_id), *wanted),
+        )
+
+    def _assignment(self, booking: Booking, old: Assignment | None, trace: str) -> Assignment | None:
+        if booking.superseded:
+            # The spec no longer describes it. The agent only needs its new end, if it ever heard of it.
+            return old and old.replace(booking=booking)
+        launch = self._launch(booking)
+        if old:
+            return old.replace(booking=booking, launch=launch)
+        node = self._node(booking.node_id) if launch else None
+        granted = _granted(booking, node) if node else ()
+        return Assignment(bundle_id=self._bundle_id, booking=booking, launch=launch, granted=granted, trace=trace)
+
+    def _launch(self, booking: Booking) -> Launch | None:
+        job = self._placement.spec.bundle.job(booking.job, booking.replica)
+        if job is None or job.launch is None or job.launch.kind is LaunchKind.HOLD:
+            return None
+        launch = job.launch
+        return launch.replace(
+            restart=launch.restart or (Restart.ON_FAILURE if booking.to_ms is None else Restart.ALWAYS),
+            stop_grace_ms=DEFAULT_STOP_GRACE_MS if launch.stop_grace_ms is None else launch.stop_grace_ms,
+            start=None,
+            stop=None,
+        )
+
+    def _rosters(self) -> dict[Replica, Roster]:
+        members: defaultdict[Replica, list[Peer]] = defaultdict(list)
+        for booking in self._placement.current:
+            node = self._node(booking.node_id)
+            members[booking.replica].append(
+                Peer(job=booking.job, instance=booking.instance, node_id=booking.node_id, address=node and node.address)
+            )
+        return {
+            replica: Roster(
+                bundle_id=self._bundle_id, backup=replica is Replica.BACKUP, members=tuple(members[replica])
+            )
+            for replica in Replica
+            if len(members[replica]) > 1
+        }
+
+    def _node(self, node_id: str) -> Node | None:
+        record = self._state.get(NodeRecord, node_id)
+        return record.node if record else None
+
+
+def _granted(booking: Booking, node: Node) -> tuple[Granted, ...]:
+    granted = [
+        Granted(name=entry.name, count=slots.count, attributes=entry.attributes, ids=slots.ids)
+        for slots in booking.capabilities
+        for entry in node.capabilities[slots.entry : slots.entry + 1]
+    ]
+    if booking.gpus and not booking.gpu_share_milli:
+        granted.append(Granted(name=NVIDIA_GPU, count=len(booking.gpus), ids=tuple(map(str, booking.gpus))))
+    return tuple(granted)

@@ -1,0 +1,51 @@
+"""Answers `get bundles`, `describe` and `events` from the store."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from callsheet.errors import NotFound
+from callsheet.model.events import EventBatch
+from callsheet.model.phase import bundle_refs, bundle_status, standing_spec
+from callsheet.model.records import Placement, Run, Spec
+from callsheet.model.requests import BundlePage, ListBundles, ListEvents, Lookup
+from callsheet.model.status import BundleDetail
+from callsheet.store.interface import Store
+from callsheet.telemetry.tracing import trace_id
+
+_Records = tuple[Spec, Placement | None, Run | None]
+
+
+async def _read(store: Store, bundle_ids: Sequence[str]) -> tuple[list[_Records], int]:
+    """The records of those that exist, as of one instant, and that instant."""
+    reading = await store.read([ref for bundle_id in bundle_ids for ref in bundle_refs(bundle_id)])
+    found = (tuple(reading.records[ref].record for ref in bundle_refs(bundle_id)) for bundle_id in bundle_ids)
+    return [cast("_Records", records) for records in found if records[0]], reading.stamp.now_ms
+
+
+async def list_bundles(store: Store, request: ListBundles) -> BundlePage:
+    bundle_ids, next_cursor = list(request.bundle_ids), None
+    if not bundle_ids:
+        page = await store.read(follow={Spec: request.cursor})
+        bundle_ids = [key for (_, key), each in page.changed if each.record]
+        next_cursor = page.cursors[Spec] if page.more else None
+    found, now_ms = await _read(store, bundle_ids)
+    return BundlePage(bundles=tuple(bundle_status(*records, now_ms) for records in found), next_cursor=next_cursor)
+
+
+async def describe(store: Store, request: Lookup) -> BundleDetail:
+    found, now_ms = await _read(store, [request.name or ""])
+    if not found:
+        raise NotFound(f"there is no bundle {request.name!r}")
+    spec, placement, run = found[0]
+    standing = standing_spec(spec, placement)
+    return BundleDetail(
+        status=bundle_status(spec, placement, run, now_ms),
+        bundle=standing.submitted,
+        submitted_ms=standing.submitted_ms,
+        jobs=run.jobs if run else (),
+        trace_id=trace_id(standing.trace),
+    )
+
+
+async def history(store: Store, request: ListEvents) -> EventBatch:
+    return EventBatch(events=tuple(await store.history(request.kind, request.name, request.limit)))

@@ -1,0 +1,145 @@
+"""Hears heartbeats, and times silence on the monotonic clock.
+
+Silence counts only while someone listens. The proof of listening is an echo: a heartbeat that the aggregator sends
+to itself, through the same subscription as the agents'. Silence is measured up to the last echo that came back, so
+a backlog, a paused process or a hung server loses no node; and after a gap in the echoes it starts afresh.
+"""
+
+import asyncio
+import itertools
+import uuid
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from callsheet.kit.view import Surroundings, View
+from callsheet.model.agent import Heartbeat, Resync
+from callsheet.model.base import Record
+from callsheet.model.events import ObjectKind
+from callsheet.model.records import NodeRecord, Revision
+from callsheet.store.interface import Work
+from callsheet.wire import routes
+
+_ECHOES_PER_TIMEOUT = 24
+_ECHO_NAMES = {
+    shard: next(name for number in itertools.count() if routes.node_shard(name := f"echo.{number}") == shard)
+    for shard in routes.NODE_SHARDS
+}
+
+
+@dataclass
+class _Shard:
+    heard_ms: OrderedDict[str, int] = field(default_factory=OrderedDict)
+    """Every reachable node, the longest silent first."""
+    listening_since_ms: int = 0
+    listened_until_ms: int | None = None
+
+
+class Liveness(View):
+    def __init__(self, surroundings: Surroundings) -> None:
+        super().__init__(surroundings)
+        self._clock = surroundings.clock
+        self._timeout_ms = surroundings.settings.node_timeout_ms
+        self._echo_id = uuid.uuid4().hex
+        self._shards: defaultdict[str, _Shard] = defaultdict(_Shard)
+        self._records: dict[str, NodeRecord] = {}
+        self._revisions: dict[str, int] = {}
+        self._last_beats: dict[str, Heartbeat] = {}
+        self._seen_ms: dict[str, int] = {}
+        self._behind: dict[str, int] = {}
+
+    def apply(self, old: Record | None, new: Record | None) -> None:
+        match new or old:
+            case NodeRecord(node_id=node_id):
+                heard_ms = self._shard_of(node_id).heard_ms
+                if isinstance(new, NodeRecord):
+                    self._records[node_id] = new
+                else:
+                    del self._records[node_id]
+                if isinstance(new, NodeRecord) and new.reachable:
+                    heard_ms.setdefault(node_id, self._clock.monotonic_ms())
+                else:
+                    heard_ms.pop(node_id, None)
+            case Revision(node_id=node_id, revision=revision):
+                self._revisions[node_id] = revision if new else 0
+
+    def met(self, node_id: str) -> None:
+        """An agent has registered: it is alive, and its clock may have started over."""
+        self._last_beats.pop(node_id, None)
+        self._heard(node_id)
+
+    def hear(self, beat: Heartbeat) -> None:
+        node_id = beat.node_id
+        if beat.agent_id == self._echo_id:
+            self._hear_echo(self._shard_of(node_id), beat.sent_ms)
+            return
+        record, last = self._records.get(node_id), self._last_beats.get(node_id)
+        if record is None or not record.reachable or record.agent_id != beat.agent_id:
+            # Only a live agent answers this, so a replayed heartbeat revives nothing.
+            self.surroundings.bus.send(routes.RESYNC, Resync(node_id=node_id))
+        elif last is None or last.sent_ms < beat.sent_ms:
+            self._last_beats[node_id] = beat
+            self._heard(node_id)
+            self._check_revision(beat)
+
+    def is_silent(self, node_id: str) -> bool:
+        shard = self._shard_of(node_id)
+        heard_ms = shard.heard_ms.get(node_id)
+        if heard_ms is None or shard.listened_until_ms is None:
+            return False
+        return shard.listened_until_ms - max(heard_ms, shard.listening_since_ms) >= self._timeout_ms
+
+    def last_seen_ms(self, node_id: str) -> int:
+        return max(self._seen_ms.get(node_id, 0), self._records[node_id].seen_ms)
+
+    def sightings(self, shard: str) -> dict[str, int]:
+        return {node_id: self.last_seen_ms(node_id) for node_id in self._shards[shard].heard_ms}
+
+    def due(self) -> Iterator[Work]:
+        for shard in sorted(self.surroundings.held_shards()):
+            for node_id in list(itertools.takewhile(self.is_silent, self._shards[shard].heard_ms)):
+                yield Work(shard, ObjectKind.NODE, node_id)
+
+    def next_due_ms(self) -> int | None:
+        shards = (self._shards[shard] for shard in self.surroundings.held_shards())
+        return 0 if any(map(self._has_silent_node, shards)) else None
+
+    async def run(self) -> None:
+        while not self.surroundings.settings.simulated:
+            for shard in sorted(self.surroundings.held_shards()):
+                sent_ms = self._clock.monotonic_ms()
+                echo = Heartbeat(node_id=_ECHO_NAMES[shard], agent_id=self._echo_id, sent_ms=sent_ms, revision=0)
+                self.surroundings.bus.send(routes.HEARTBEAT, echo)
+            await asyncio.sleep(self._timeout_ms / _ECHOES_PER_TIMEOUT / 1000)
+
+    def _hear_echo(self, shard: _Shard, sent_ms: int) -> None:
+        last_ms, now_ms = shard.listened_until_ms, self._clock.monotonic_ms()
+        if last_ms is not None and sent_ms <= last_ms:
+            return
+        if last_ms is None or now_ms - last_ms > self._timeout_ms // 3:
+            shard.listening_since_ms = now_ms
+        shard.listening_since_ms = max(shard.listening_since_ms, self.surroundings.bus.connected_since_ms() or 0)
+        shard.listened_until_ms = sent_ms
+        if self._has_silent_node(shard):
+            self.surroundings.wake()
+
+    def _has_silent_node(self, shard: _Shard) -> bool:
+        return bool(shard.heard_ms) and self.is_silent(next(iter(shard.heard_ms)))
+
+    def _heard(self, node_id: str) -> None:
+        heard_ms = self._shard_of(node_id).heard_ms
+        if node_id in heard_ms:
+            heard_ms[node_id] = self._clock.monotonic_ms()
+            heard_ms.move_to_end(node_id)
+            self._seen_ms[node_id] = self._clock.now_ms()
+
+    def _check_revision(self, beat: Heartbeat) -> None:
+        # The first heartbeat that is behind may have crossed the assignments on their way.
+        was_behind_at = self._behind.pop(beat.node_id, None)
+        if beat.revision < self._revisions.get(beat.node_id, 0):
+            self._behind[beat.node_id] = beat.revision
+            if was_behind_at == beat.revision:
+                self.surroundings.bus.send(routes.RESYNC, Resync(node_id=beat.node_id))
+
+    def _shard_of(self, node_id: str) -> _Shard:
+        return self._shards[routes.node_shard(node_id)]

@@ -1,0 +1,116 @@
+"""Every node, and every booking that has not ended. A pool's columns are built when they are first asked for."""
+
+import contextlib
+import heapq
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+from callsheet.model.booking import Booking
+from callsheet.model.bundle import Band
+from callsheet.model.records import NodeRecord
+from callsheet_placer.ledger.axis import FOREVER, Window
+from callsheet_placer.ledger.columns import Columns
+from callsheet_placer.ledger.hold import Hold
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.now_ms = 0
+        self.nodes: dict[str, NodeRecord] = {}
+        self._on_node: defaultdict[str, dict[Hold, None]] = defaultdict(dict)
+        self._of_bundle: dict[str, dict[int, Hold]] = {}
+        self._ends: list[tuple[int, int, Hold]] = []
+        self._tickets = itertools.count()
+        self._columns: dict[str, Columns] = {}
+        self._zone_codes: dict[str | None, int] = {None: 0, "": 0}
+
+    def columns(self, pool: str) -> Columns:
+        if pool not in self._columns:
+            records = [record for record in self.nodes.values() if record.node.pool == pool]
+            columns = self._columns[pool] = Columns([record.node for record in records], self._zone_code)
+            for record in records:
+                columns.put_node(record, self.on_node(record.node_id))
+        return self._columns[pool]
+
+    def on_node(self, node_id: str) -> Collection[Hold]:
+        return self._on_node.get(node_id, ())
+
+    def of_bundle(self, bundle_id: str) -> Collection[Hold]:
+        return self._of_bundle.get(bundle_id, {}).values()
+
+    def set_node(self, node_id: str, record: NodeRecord | None) -> None:
+        old, holds = self.nodes.get(node_id), self.on_node(node_id)
+        if old and (record is None or record.node.pool != old.node.pool) and old.node.pool in self._columns:
+            self._columns[old.node.pool].drop_node(node_id, holds)
+        if record is None:
+            del self.nodes[node_id]
+            return
+        self.nodes[node_id] = record
+        if columns := self._columns.get(record.node.pool):
+            if columns.has_row_for(record.node):
+                columns.put_node(record, holds)
+            else:
+                del self._columns[record.node.pool]
+
+    def set_bookings(self, bundle_id: str, band: Band, bookings: Iterable[Booking]) -> list[Hold]:
+        """Make these the bundle's bookings. Returns the holds that are gone."""
+        live = {each.serial: each for each in bookings if not each.ended_by(max(self.now_ms, each.from_ms))}
+        gone = []
+        for hold in list(self.of_bundle(bundle_id)):
+            if hold.band is band and live.get(hold.booking.serial) == hold.booking:
+                del live[hold.booking.serial]
+            else:
+                self._remove(hold)
+                gone.append(hold)
+        for booking in live.values():
+            hold = Hold(bundle_id, band, booking, Window.of(booking.from_ms, booking.to_ms, self.now_ms))
+            self._add(hold)
+            if hold.window.end < FOREVER:
+                heapq.heappush(self._ends, (hold.window.end, next(self._tickets), hold))
+        return gone
+
+    @contextlib.contextmanager
+    def without(self, holds: Iterable[Hold]) -> Iterator[None]:
+        holds = list(holds)
+        for hold in holds:
+            self._remove(hold)
+        try:
+            yield
+        finally:
+            for hold in holds:
+                self._add(hold)
+
+    def advance(self, now_ms: int) -> list[Hold]:
+        """Drop and return the holds that have ended."""
+        self.now_ms = now_ms
+        ended = []
+        while (end_ms := self.next_end_ms()) is not None and end_ms <= now_ms:
+            ended.append(heapq.heappop(self._ends)[2])
+            self._remove(ended[-1])
+        return ended
+
+    def next_end_ms(self) -> int | None:
+        while self._ends and self._ends[0][2] not in self.on_node(self._ends[0][2].booking.node_id):
+            heapq.heappop(self._ends)
+        return self._ends[0][0] if self._ends else None
+
+    def _add(self, hold: Hold) -> None:
+        self._on_node[hold.booking.node_id][hold] = None
+        self._of_bundle.setdefault(hold.bundle_id, {})[hold.booking.serial] = hold
+        if columns := self._built_columns(hold):
+            columns.add(hold)
+
+    def _remove(self, hold: Hold) -> None:
+        del self._on_node[hold.booking.node_id][hold], self._of_bundle[hold.bundle_id][hold.booking.serial]
+        if not self._of_bundle[hold.bundle_id]:
+            del self._of_bundle[hold.bundle_id]
+        if columns := self._built_columns(hold):
+            columns.remove(hold)
+
+    def _built_columns(self, hold: Hold) -> Columns | None:
+        record = self.nodes.get(hold.booking.node_id)
+        return self._columns.get(record.node.pool) if record else None
+
+    def _zone_code(self, name: str | None) -> int:
+        return self._zone_codes.setdefault(name, len(self._zone_codes))

@@ -1,0 +1,66 @@
+"""`get nodes` and `get pools`. The placer answers, since its ledger is never behind a verdict."""
+
+import heapq
+from collections import defaultdict
+
+from callsheet.errors import NotFound
+from callsheet.kit.service import Answer
+from callsheet.kit.state import State
+from callsheet.model.inventory import AssignedJob, Inventory
+from callsheet.model.records import NodeRecord
+from callsheet.model.requests import ListNodes, Lookup, NodePage, PoolList
+from callsheet.model.status import NodeStatus, PoolStatus
+from callsheet_placer.desk import Desk
+from callsheet_placer.ledger.ledger import Ledger
+
+_PAGE = 500
+
+
+def list_nodes(state: State[Desk], request: ListNodes) -> Answer[NodePage]:
+    ledger = state.view.ledger
+    if request.node_id is None:
+        names = heapq.nsmallest(_PAGE + 1, (name for name in ledger.nodes if name > request.after))
+    elif request.node_id in ledger.nodes:
+        names = [request.node_id]
+    else:
+        raise NotFound(f"there is no node {request.node_id!r}")
+    nodes = tuple(
+        NodeStatus(inventory=_inventory(ledger, record), reachable=record.reachable, last_seen_ms=record.seen_ms)
+        for record in map(ledger.nodes.__getitem__, names[:_PAGE])
+    )
+    return Answer(NodePage(nodes=nodes, more=len(names) > _PAGE))
+
+
+def list_pools(state: State[Desk], request: Lookup) -> Answer[PoolList]:
+    desk = state.view
+    members: defaultdict[str, list[NodeRecord]] = defaultdict(list, {name: [] for name in desk.supply.pools})
+    for record in desk.ledger.nodes.values():
+        members[record.node.pool].append(record)
+    if request.name is not None and request.name not in members:
+        raise NotFound(f"there is no pool {request.name!r}")
+    names = sorted(members) if request.name is None else [request.name]
+    return Answer(PoolList(pools=tuple(_pool_status(desk, name, members[name]) for name in names)))
+
+
+def _pool_status(desk: Desk, name: str, records: list[NodeRecord]) -> PoolStatus:
+    inventories = [_inventory(desk.ledger, record) for record in records if record.reachable]
+    return PoolStatus(
+        pool=desk.supply.pool(name),
+        nodes=len(records),
+        reachable_nodes=len(inventories),
+        usable_capacity_milli=sum(each.node.usable_capacity_milli for each in inventories),
+        reserved_capacity_milli=sum(each.reserved_capacity_milli for each in inventories),
+        cards=sum(len(each.node.gpus) for each in inventories),
+        reserved_cards_milli=sum(each.reserved_cards_milli for each in inventories),
+        waiting=desk.waiting.count_in(name),
+    )
+
+
+def _inventory(ledger: Ledger, record: NodeRecord) -> Inventory:
+    holds = sorted(ledger.on_node(record.node_id), key=lambda hold: (hold.bundle_id, hold.booking.serial))
+    return Inventory(
+        node=record.node.replace(cordoned=record.cordoned),
+        jobs=tuple(
+            AssignedJob(bundle_id=h.bundle_id, booking=h.booking) for h in holds if h.booking.covers(ledger.now_ms)
+        ),
+    )

@@ -1,0 +1,38 @@
+"""One search from start to end: with the soft rules if that can be done, and else without."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from callsheet.model.booking import Booking
+from callsheet.model.bundle import Affinity, Bundle
+from callsheet_placer.search.backtracking import Search
+from callsheet_placer.search.supply import Supply
+from callsheet_placer.search.task import Budget, OutOfSteps, Rules, Task
+
+
+class Found(NamedTuple):
+    bookings: dict[Task, Booking] | None
+    gave_up: bool = False
+    """The budget ran out, so there may be a placement all the same."""
+
+
+def rules_of(bundle: Bundle) -> Rules:
+    return Rules.of(bundle, one_zone=bundle.same_az is Affinity.HARD)
+
+
+def find(supply: Supply, bundle: Bundle, tasks: Sequence[Task]) -> Found:
+    rules = rules_of(bundle)
+    # Placing a task costs a step or two without any backing up, which a large bundle should not pay for.
+    steps = supply.search_budget + 4 * len(tasks)
+    soft = bundle.same_az is Affinity.SOFT and len(tasks) > len({task.replica for task in tasks})
+    # For what is booked already, staying put matters more than one zone.
+    if soft and not any(task.previous for task in tasks):
+        with contextlib.suppress(OutOfSteps):
+            search = Search(supply, rules._replace(one_zone=True), tasks, Budget(steps - supply.search_budget * 3 // 4))
+            if (bookings := search.run()) is not None:
+                return Found(bookings)
+    try:
+        return Found(Search(supply, rules, tasks, Budget(steps), prefer_one_zone=soft).run())
+    except OutOfSteps:
+        return Found(None, gave_up=True)

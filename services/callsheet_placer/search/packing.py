@@ -1,0 +1,156 @@
+"""The `pack` strategy: take the place that least harms the GPU requests that are likely to come.
+
+Request shapes seen so far are its classes. A node is worth, to a class, the free GPU that the class could use there;
+half of that counts only as far as the node has the capacity to feed it. A class weighs more the commoner it is, and
+the less of the pool's free GPU it can use.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from callsheet_placer.ledger.axis import ALWAYS
+from callsheet_placer.ledger.calendar import Ints
+from callsheet_placer.ledger.columns import Columns
+from callsheet_placer.ledger.layout import CAPACITY, CORES, MEMORY
+from callsheet_placer.search.filters import whole_cards
+from callsheet_placer.search.need import Need
+
+Floats = NDArray[np.float32]
+
+_CARD = 1000
+_LEVELS = _CARD + 1
+_MAX_CLASSES = 128
+_ROWS_WORTH_GROUPING = 48
+
+
+class Costs(NamedTuple):
+    """For each row. Lower is better."""
+
+    cost: Ints
+    tie_break: Ints
+    """0 to 1023."""
+    card: Ints
+    """The best card for a share."""
+
+
+class Packer:
+    def __init__(self, columns: Columns, seen: Counter[Need]) -> None:
+        self._columns = columns
+        ranked = sorted(((need, n) for need, n in seen.items() if n > 0 and (need.share or need.cards)), key=_commonest)
+        classes = [need for need, _ in ranked[:_MAX_CLASSES]]
+        self._capacity, self._memory, self._cores, self._whole = (
+            np.array(values, np.float32)
+            for values in (
+                [need.capacity for need in classes],
+                [need.memory for need in classes],
+                [need.cores for need in classes],
+                [need.cards * _CARD for need in classes],
+            )
+        )
+        self._usable = _usable_by_level(columns, classes)
+        sizes = [size for _, size in columns.card_types if size] or [_CARD]
+        gpu = np.array([need.cards * _CARD or need.share * _CARD / np.mean(sizes) for need in classes], np.float32)
+        self._gpu_per_capacity = gpu / np.maximum(self._capacity, np.float32(1e-3))
+        self._weights = self._weigh(np.array([n / seen.total() for _, n in ranked[:_MAX_CLASSES]], np.float32))
+
+    def costs(self, need: Need, rows: Ints, free: Ints) -> Costs:
+        """Of nodes that the need fits."""
+        if len(rows) < _ROWS_WORTH_GROUPING:
+            return self._costs(need, rows, free)
+        columns = self._columns
+        state = np.hstack([free, columns.limits[rows, :1], columns.card_type[rows]])
+        _, first, group = np.unique(state @ _mixers(state.shape[1]), return_index=True, return_inverse=True)
+        return Costs(*(each[group] for each in self._costs(need, rows[first], free[first])))
+
+    def _costs(self, need: Need, rows: Ints, free: Ints) -> Costs:
+        columns, layout = self._columns, self._columns.layout
+        levels = self._levels(rows, free)
+        keys = columns.card_type[rows] * _LEVELS + levels
+        usable = self._usable[keys].sum(axis=1)
+        scalars = free[:, : CORES + 1].astype(np.float32)
+        before = self._worth(usable, scalars) @ self._weights
+        scalars -= np.array([need.capacity, need.memory, need.cores], np.float32)
+        card = np.zeros(len(rows), np.int64)
+        if need.share:
+            after, card = self._best_card(need, rows, free, keys, usable, scalars)
+        else:
+            if need.cards:
+                first = whole_cards(columns, need, rows, free).argmax(axis=1)
+                usable = usable - need.cards * self._usable[keys[np.arange(len(rows)), first]]
+            after = self._worth(usable, scalars) @ self._weights
+        # With all else equal, keep away from free cards and free capability slots.
+        idle = levels.sum(axis=1) / _CARD + np.minimum(np.maximum(free[:, layout.entries], 0), 64).sum(axis=1)
+        cost = np.rint((before - after) * 10) * 100 + np.rint(idle * 125)
+        left = (free[:, CAPACITY] - need.capacity) / np.maximum(columns.limits[rows, CAPACITY], 1)
+        return Costs(cost.astype(np.int64), (np.maximum(left, 0) * 1023).astype(np.int64), card)
+
+    def _best_card(
+        self, need: Need, rows: Ints, free: Ints, keys: Ints, usable: Floats, scalars: Floats
+    ) -> tuple[Floats, Ints]:
+        columns = self._columns
+        on_cards, sizes = free[:, columns.layout.cards], columns.limits[rows, columns.layout.cards]
+        options = (on_cards >= need.share) & columns.suitable_cards(need.models)[rows]
+        options[:, 1:] &= ~(options[:, :-1] & (keys[:, 1:] == keys[:, :-1]))
+        at = np.nonzero(options)
+        left = columns.card_type[rows][at] * _LEVELS + (on_cards[at] - need.share) * _CARD // sizes[at]
+        usable_after = usable[at[0]] - self._usable[keys[at]] + self._usable[left]
+        worth = np.full(options.shape, -np.inf, np.float32)
+        worth[at] = self._worth(usable_after, scalars[at[0]]) @ self._weights
+        # Among equals, the fullest card.
+        best = np.where(worth >= worth.max(axis=1, keepdims=True) - 0.01, on_cards, 2**62).argmin(axis=1)
+        return worth[np.arange(len(rows)), best], best
+
+    def _levels(self, rows: Ints, free: Ints) -> Ints:
+        """How much of each card is free, in thousandths of that card."""
+        cards = self._columns.layout.cards
+        levels: Ints = np.maximum(free[:, cards], 0) * _CARD // np.maximum(self._columns.limits[rows, cards], 1)
+        return levels
+
+    def _worth(self, usable: Floats, scalars: Floats) -> Floats:
+        """Rows by classes."""
+        capacity = scalars[:, CAPACITY, None]
+        fits = (capacity >= self._capacity) & (scalars[:, MEMORY, None] >= self._memory) & (usable >= self._whole)
+        if self._cores.any():
+            fits &= scalars[:, CORES, None] >= self._cores
+        worth: Floats = (usable + np.minimum(usable, capacity * self._gpu_per_capacity)) * fits * np.float32(0.5)
+        return worth
+
+    def _weigh(self, frequencies: Floats) -> Floats:
+        columns = self._columns
+        rows = np.flatnonzero(columns.present)
+        rows = rows[np.argsort(columns.name_order()[rows])]
+        free = columns.free(ALWAYS, rows)
+        levels = self._levels(rows, free)
+        keys = columns.card_type[rows] * _LEVELS + levels
+        usable = sum((self._usable[column] for column in keys.T), np.zeros((len(rows), len(frequencies)), np.float32))
+        worth = self._worth(usable, free[:, : CORES + 1].astype(np.float32)).sum(axis=0, dtype=np.float64)
+        weights: Floats = (frequencies * (levels.sum() + _CARD) / (worth + _CARD)).astype(np.float32)
+        return weights
+
+
+def _commonest(entry: tuple[Need, int]) -> tuple[int, Need]:
+    return -entry[1], entry[0]
+
+
+def _usable_by_level(columns: Columns, classes: list[Need]) -> Floats:
+    """For each card type and level of it, by classes: the level where the class can use the card, else 0."""
+    levels = np.arange(_LEVELS, dtype=np.float32)[:, None]
+    tables = []
+    for model, size in columns.card_types:
+        least = [
+            np.inf
+            if not size or (need.models and model not in need.models)
+            else need.share * _CARD // size or (_CARD if need.cards else 0)
+            for need in classes
+        ]
+        tables.append(levels * (levels >= np.array(least, np.float32)))
+    return np.vstack(tables)
+
+
+def _mixers(count: int) -> Ints:
+    """Odd multipliers that hash a row. Wrapping around is intended."""
+    mixers: Ints = np.cumprod(np.full(count, 0x1E3779B97F4A7C15, np.int64))
+    return mixers

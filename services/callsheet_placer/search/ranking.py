@@ -1,0 +1,111 @@
+"""A score for each node and request shape. Only nodes that have changed are scored again."""
+
+import copy
+from collections import Counter, OrderedDict
+from dataclasses import dataclass
+
+import numpy as np
+
+from callsheet.model.pool import Strategy
+from callsheet_placer.ledger.axis import Window
+from callsheet_placer.ledger.calendar import Ints
+from callsheet_placer.ledger.columns import Columns
+from callsheet_placer.ledger.layout import CAPACITY, MEMORY
+from callsheet_placer.search.filters import fitting
+from callsheet_placer.search.need import Need
+from callsheet_placer.search.packing import Costs, Packer
+
+UNFIT = 2**62
+COST_SHIFT = 30
+"""A score is the cost, then ten bits of tie-break, then twenty of the node's place by name. Lower is better."""
+MAX_COST = 2**30 - 1
+FULL = 1_000_000
+"""`spread`'s cost for a node that is full."""
+
+_CACHED_SCORES = 4_000_000
+_RELEARN_EVERY = 1000
+
+
+@dataclass(slots=True)
+class Ranked:
+    scores: Ints
+    cards: Ints
+    seen_changes: int = 0
+
+
+class Ranker:
+    """For one pool."""
+
+    def __init__(self) -> None:
+        self._seen = Counter[Need]()
+        self._arrivals = 0
+        self._learned_from = Counter[Need]()
+        self._relearn_at = 1
+        self._packer: Packer | None = None
+        self._made_for: tuple[Columns, int, Strategy] | None = None
+        self._cache: OrderedDict[tuple[Need, Window], Ranked] = OrderedDict()
+
+    def observe(self, need: Need, instances: int) -> None:
+        """A request has arrived or, with a negative count, has been removed."""
+        shape = need._replace(ports=(), selector=())
+        self._seen[shape] += instances
+        if self._seen[shape] <= 0:
+            del self._seen[shape]
+        self._arrivals += instances > 0
+
+    def fork(self) -> "Ranker":
+        """One that goes on from here, and teaches this one nothing."""
+        other = copy.copy(self)
+        other._seen, other._cache = self._seen.copy(), OrderedDict()
+        return other
+
+    def rank(self, columns: Columns, strategy: Strategy, need: Need, window: Window) -> Ranked:
+        """The result is shared: copy it before changing it. Ports are not looked at."""
+        self._refresh(columns, strategy)
+        key = (need._replace(ports=()) if need.ports else need, columns.widest_alike(window))
+        ranked = self._cache.get(key)
+        if ranked is None:
+            rows = columns.every_row
+            ranked = self._cache[key] = Ranked(np.empty(len(rows), np.int64), np.zeros(len(rows), np.int64))
+            if len(self._cache) * len(rows) > _CACHED_SCORES or len(self._cache) > 4096:
+                self._cache.popitem(last=False)
+        else:
+            self._cache.move_to_end(key)
+            rows = np.array(list(set(columns.changed[ranked.seen_changes :])), np.int64)
+        ranked.seen_changes = len(columns.changed)
+        if len(rows):
+            self._score(columns, *key, rows, ranked)
+        return ranked
+
+    def _refresh(self, columns: Columns, strategy: Strategy) -> None:
+        if self._arrivals >= self._relearn_at:
+            self._relearn_at = self._arrivals + min(self._arrivals, _RELEARN_EVERY)
+            self._learned_from, self._made_for = self._seen.copy(), None
+        if self._made_for != (columns, columns.era, strategy):
+            self._made_for = (columns, columns.era, strategy)
+            self._packer = Packer(columns, self._learned_from) if strategy is Strategy.PACK else None
+            self._cache.clear()
+
+    def _score(self, columns: Columns, need: Need, window: Window, rows: Ints, ranked: Ranked) -> None:
+        ranked.scores[rows] = UNFIT
+        free = columns.free(window, rows)
+        fits = fitting(columns, need, window, rows, free)
+        rows, free = rows[fits], free[fits]
+        if len(rows):
+            costs = self._packer.costs(need, rows, free) if self._packer else _spread(columns, need, rows, free)
+            cost = np.minimum(np.maximum(costs.cost, 0), MAX_COST)
+            ranked.scores[rows] = (cost << COST_SHIFT) | (costs.tie_break << 20) | columns.name_order()[rows]
+            ranked.cards[rows] = costs.card
+
+
+def _spread(columns: Columns, need: Need, rows: Ints, free: Ints) -> Costs:
+    """The node that is least full afterwards, in whatever the need takes most of; then the one with fewest bookings."""
+    limits, cards = columns.limits[rows], columns.layout.cards
+    left = (free[:, CAPACITY] - need.capacity) / np.maximum(limits[:, CAPACITY], 1)
+    if need.memory:
+        left = np.minimum(left, (free[:, MEMORY] - need.memory) / limits[:, MEMORY])
+    if need.share or need.cards:
+        taken = need.share + need.cards * limits[:, cards].max(axis=1)
+        left = np.minimum(left, (free[:, cards].sum(axis=1) - taken) / limits[:, cards].sum(axis=1))
+    emptiest = (free[:, cards] * columns.suitable_cards(need.models)[rows]).argmax(axis=1)
+    return Costs(np.rint((1 - left) * FULL).astype(np.int64), np.minimum(columns.hold_count[rows], 1023), emptiest)

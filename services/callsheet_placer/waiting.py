@@ -1,0 +1,160 @@
+"""Bundles that wait for room. Those of one shape stand in one line, and only its head is ever tried."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from callsheet.model.bundle import Bundle
+from callsheet.model.records import Placement
+from callsheet.model.windows import begins_ms, job_window
+from callsheet_placer.ledger.axis import Window
+from callsheet_placer.ledger.layout import CAPACITY, CORES, MEMORY
+from callsheet_placer.ledger.ledger import Ledger
+from callsheet_placer.search.need import Need
+
+_NODES_WORTH_CHECKING = 16
+
+
+class Waiter(NamedTuple):
+    """Sorts in the order of turns."""
+
+    unbroken: bool
+    """False for a bundle that has lost a part: repairs go first."""
+    band_rank: int
+    arrival: int
+    bundle_id: str
+    shard: str
+
+
+@dataclass(eq=False)
+class _Line:
+    key: Hashable
+    bundle: Bundle
+    needs: list[tuple[str, Need]]
+    """Each job's pool and need, in the order of `Bundle.replica_jobs`."""
+    partly_booked: bool
+    members: dict[str, Waiter] = field(default_factory=dict)
+    order: list[Waiter] = field(default_factory=list)
+
+    def head(self) -> Waiter:
+        while self.members.get(self.order[0].bundle_id) != self.order[0]:
+            heapq.heappop(self.order)
+        return self.order[0]
+
+
+class WaitingRoom:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._lines: dict[Hashable, _Line] = {}
+        self._by_pool: defaultdict[str, dict[_Line, None]] = defaultdict(dict)
+        self._line_of: dict[str, _Line] = {}
+
+    def __len__(self) -> int:
+        return len(self._line_of)
+
+    def __contains__(self, bundle_id: str) -> bool:
+        return bundle_id in self._line_of
+
+    def count_in(self, pool: str) -> int:
+        return sum(len(line.members) for line in self._by_pool.get(pool, ()) if line.bundle.pool == pool)
+
+    def update(self, bundle_id: str, placement: Placement | None) -> Waiter | None:
+        """None: it no longer waits. Returns whoever that brings to the head of a line."""
+        old = self._line_of.pop(bundle_id, None)
+        was_head = old is not None and old.head().bundle_id == bundle_id
+        if old:
+            del old.members[bundle_id]
+        new = self._join(placement) if placement else None
+        if old is None or old is new:
+            return None
+        if not old.members:
+            del self._lines[old.key]
+            for pool in {pool for pool, _ in old.needs}:
+                del self._by_pool[pool][old]
+        return old.head() if was_head and old.members else None
+
+    def heads_helped_by(self, freed: Sequence[tuple[str, Window]]) -> Iterator[Waiter]:
+        """Of the lines that might fit, now that these nodes have more room in these windows."""
+        by_pool: defaultdict[str, list[tuple[str, Window]]] = defaultdict(list)
+        for node_id, window in dict.fromkeys(freed):
+            if record := self._ledger.nodes.get(node_id):
+                by_pool[record.node.pool].append((node_id, window))
+        for pool, here in by_pool.items():
+            lines = self._by_pool.get(pool, ())
+            has_room = cache(self._has_room)
+            few = len(here) <= _NODES_WORTH_CHECKING
+            yield from (line.head() for line in lines if not few or self._helps(line, pool, here, has_room))
+
+    def _join(self, placement: Placement) -> _Line:
+        spec, bundle, partly_booked = placement.spec, placement.spec.bundle, bool(placement.current)
+        needs = [(bundle.pool_of(replica), Need.of(job)) for replica, job in bundle.replica_jobs()]
+        key = spec.key if partly_booked else (tuple(needs), _rules_and_times(bundle))
+        line = self._lines.setdefault(key, _Line(key, bundle, needs, partly_booked))
+        if partly_booked:
+            for pool, _ in line.needs:
+                self._by_pool[pool].pop(line, None)
+            line.bundle, line.needs = bundle, needs
+        for pool, _ in needs:
+            self._by_pool[pool][line] = None
+        waiter = Waiter(True, bundle.band.rank, spec.arrival, spec.key, spec.shard)
+        line.members[spec.key], self._line_of[spec.key] = waiter, line
+        heapq.heappush(line.order, waiter)
+        return line
+
+    def _helps(self, line: _Line, pool: str, freed: list[tuple[str, Window]], has_room: "_Peek") -> bool:
+        if line.partly_booked:
+            return True
+        now_ms = self._ledger.now_ms
+        began_ms = begins_ms(line.bundle, now_ms)
+        for (_, job), (job_pool, need) in zip(line.bundle.replica_jobs(), line.needs, strict=True):
+            window = Window.of(*job_window(line.bundle, job, began_ms), now_ms)
+            if job_pool == pool and window.start < window.end:
+                for node_id, gained in freed:
+                    if gained.overlaps(window) and _covers(has_room(pool, node_id, window), need):
+                        return True
+        return False
+
+    def _has_room(self, pool: str, node_id: str, window: Window) -> Need:
+        """The most that one job could have of the node."""
+        columns = self._ledger.columns(pool)
+        row = columns.rows[node_id]
+        limits = columns.limits[row]
+        free = limits - columns.calendar.peak(row, window)[0]
+        cards, sizes = free[columns.layout.cards], limits[columns.layout.cards]
+        capacity, memory, cores = (max(0, int(free[column])) for column in (CAPACITY, MEMORY, CORES))
+        return Need(
+            capacity, memory, cores, share=max(0, int(cards.max())), cards=int(((cards == sizes) & (sizes > 0)).sum())
+        )
+
+
+_Peek = Callable[[str, str, Window], Need]
+
+
+def _covers(room: Need, need: Need) -> bool:
+    return (
+        need.capacity <= room.capacity
+        and need.memory <= room.memory
+        and need.cores <= room.cores
+        and need.share <= room.share
+        and need.cards <= room.cards
+    )
+
+
+def _rules_and_times(bundle: Bundle) -> Hashable:
+    """With the needs, all that decides whether a bundle fits."""
+    jobs = tuple(
+        (
+            replica,
+            job.job_name,
+            job.instances,
+            job.co_locate_with,
+            job.separate_from,
+            job.launch and (job.launch.start, job.launch.stop),
+        )
+        for replica, job in bundle.replica_jobs()
+    )
+    times = (bundle.start, bundle.stop, bundle.duration_ms)
+    return jobs, times, bundle.same_node_default, bundle.same_az, bundle.resilience, bundle.band, bundle.queue

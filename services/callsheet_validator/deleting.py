@@ -1,0 +1,45 @@
+"""Deletes. A bundle is only marked: the placer frees its room, and the lifecycle removes it after its exits."""
+
+from typing import Any
+
+from callsheet.errors import InvalidInput
+from callsheet.kit.service import Answer, Changes
+from callsheet.kit.state import State
+from callsheet.model.events import EventType, ObjectKind
+from callsheet.model.launch import ProductTemplate
+from callsheet.model.pool import Pool
+from callsheet.model.records import Spec
+from callsheet.model.requests import Delete, Done
+
+_NOTHING = Answer(Done(changed=False))
+
+
+def delete(state: State[Any], request: Delete) -> Answer[Done]:
+    name = request.name
+    match request.kind:
+        case ObjectKind.BUNDLE:
+            return _delete_bundle(state, name)
+        case ObjectKind.POOL:
+            if state.get(Pool, name) is None:
+                return _NOTHING
+            event = state.event(EventType.POOL_CHANGED, name, name, "its settings were deleted")
+            return Answer(Done(changed=True), Changes(delete=[(Pool, name)], events=[event]))
+        case ObjectKind.TEMPLATE:
+            if "@" not in name:
+                raise InvalidInput(f"name the template's version too, as in {name}@1")
+            if state.get(ProductTemplate, name) is None:
+                return _NOTHING
+            return Answer(Done(changed=True), Changes(delete=[(ProductTemplate, name)]))
+    raise InvalidInput(f"a {request.kind} cannot be deleted")
+
+
+def _delete_bundle(state: State[Any], bundle_id: str) -> Answer[Done]:
+    spec = state.get(Spec, bundle_id)
+    if spec is None:
+        return _NOTHING
+    if spec.deleting:
+        return Answer(Done(changed=True))
+    trace = state.trace("delete", spec.trace, {"callsheet.bundle": bundle_id})
+    marked = spec.replace(deleting=True, generation=state.sequence + 1, trace=trace)
+    event = state.event(EventType.BUNDLE_DELETING, bundle_id, spec.shard, trace=trace)
+    return Answer(Done(changed=True), Changes(put=[marked], events=[event]))

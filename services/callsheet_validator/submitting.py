@@ -1,0 +1,158 @@
+"""Compares each document with the last one applied, and stores what differs. A request is stored whole."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from callsheet.errors import Unreachable
+from callsheet.kit.service import Answer, Changes
+from callsheet.kit.state import State
+from callsheet.model.base import Record
+from callsheet.model.events import Event, EventType, ObjectKind
+from callsheet.model.launch import ProductTemplate
+from callsheet.model.phase import bundle_refs, bundle_status
+from callsheet.model.pool import Pool
+from callsheet.model.problems import Problem
+from callsheet.model.records import Placement, Run, Spec
+from callsheet.model.requests import Accepted, Submission, Submit, Submitted
+from callsheet.model.rules import bundle_problems, pool_problems, template_problems, timing_problems
+from callsheet.model.status import BundleStatus, Result
+from callsheet.store.interface import Ref
+from callsheet_validator.resolving import Resolver, lookups
+
+
+def submit_reads(request: Submit) -> Iterator[Ref]:
+    for record in (*request.pools, *request.templates):
+        yield type(record), record.key
+    for submission in request.bundles:
+        yield from bundle_refs(submission.bundle.bundle_id)
+        yield from lookups(submission.bundle)
+
+
+def submit(state: State[Any], request: Submit) -> Answer[Submitted]:
+    intake = _Intake(state, request)
+    for pool in request.pools:
+        intake.problems += pool_problems(pool)
+        intake.take_setting(ObjectKind.POOL, pool)
+    for template in request.templates:
+        intake.problems += template_problems(template)
+        intake.take_setting(ObjectKind.TEMPLATE, template)
+    for submission in request.bundles:
+        intake.take_bundle(submission)
+    if intake.problems:
+        return Answer(Submitted(problems=tuple(intake.problems)))
+    reply = Submitted(accepted=tuple(intake.accepted))
+    if request.dry_run:
+        return Answer(reply)
+    if state.store_is_crowded and any(each.result is Result.CREATED for each in intake.accepted):
+        raise Unreachable(
+            "Redis is near its memory limit, so nothing new is taken. Raise maxmemory, or delete bundles."
+        )
+    return Answer(reply, Changes(put=intake.records, events=intake.events))
+
+
+class _Intake:
+    def __init__(self, state: State[Any], request: Submit) -> None:
+        self.accepted: list[Accepted] = []
+        self.problems: list[Problem] = []
+        self.records: list[Record] = []
+        self.events: list[Event] = []
+        self._state = state
+        self._dry_run = request.dry_run
+        self._resolver = Resolver(state, request)
+        self._seen: set[str] = set()
+
+    def take_setting(self, kind: ObjectKind, record: Pool | ProductTemplate) -> None:
+        old = self._state.get(type(record), record.key)
+        result = Result.CREATED if old is None else Result.UNCHANGED if old == record else Result.CHANGED
+        self.accepted.append(Accepted(kind=kind, name=record.key, result=result))
+        if result is not Result.UNCHANGED:
+            self.records.append(record)
+            if kind is ObjectKind.POOL:
+                self.events.append(self._state.event(EventType.POOL_CHANGED, record.key, record.key, result))
+
+    def take_bundle(self, submission: Submission) -> None:
+        document, state = submission.bundle, self._state
+        bundle_id = document.bundle_id
+        if bundle_id in self._seen:
+            self.problems.append(Problem(document=f"Bundle {bundle_id}", field="bundleId", message="it is given twice"))
+        self._seen.add(bundle_id)
+        old, placement = state.get(Spec, bundle_id), state.get(Placement, bundle_id)
+        if old is None or old.deleting:
+            self._propose(submission, None, Result.CREATED)
+            return
+        status = self._status(old)
+        if old.submitted == document and not status.rejection and not old.refusal:
+            self._answer(old, Result.UNCHANGED, status)
+        elif status.rejection and placement and placement.spec.submitted == document:
+            # Back to the document that stands: only the rejected proposal is withdrawn.
+            self._store(placement.spec.replace(generation=self._next_generation()), Result.UNCHANGED, submission)
+        else:
+            self._propose(submission, old, Result.CHANGED, status)
+
+    def _propose(
+        self, submission: Submission, old: Spec | None, result: Result, status: BundleStatus | None = None
+    ) -> None:
+        document, generation = submission.bundle, self._next_generation()
+        # A change to a bundle that has finished runs it anew, and its `+10m` counts from now.
+        ongoing = old if status and not status.phase.finished else None
+        submitted_ms = ongoing.submitted_ms if ongoing else self._state.now_ms
+        if problems := bundle_problems(document) or timing_problems(document, submitted_ms, self._state.now_ms):
+            self.problems += problems
+            return
+        bundle, refusal = self._resolver.resolve(document, submitted_ms)
+        if old and status and refusal:
+            if not old.refusal:
+                self._answer(old, Result.REJECTED, status.replace(rejection=refusal))
+                return
+            if (old.submitted, old.refusal) == (document, refusal):
+                self._answer(old, Result.UNCHANGED, status)
+                return
+        spec = Spec(
+            bundle_id=document.bundle_id,
+            bundle=bundle,
+            document=None if bundle is document or bundle == document else document,
+            generation=generation,
+            arrival=ongoing.arrival if ongoing else generation,
+            submitted_ms=submitted_ms,
+            refusal=refusal,
+            trace=ongoing.trace if ongoing else "",
+        )
+        self._store(spec, result, submission)
+
+    def _store(self, spec: Spec, result: Result, submission: Submission) -> None:
+        state = self._state
+        if not self._dry_run:
+            attributes = {"callsheet.bundle": spec.bundle_id}
+            trace = state.trace("validate", submission.trace or spec.trace, attributes, links=[spec.trace])
+            spec = spec.replace(trace=trace)
+        status = self._status(spec)
+        self.records.append(spec)
+        if spec.refusal:
+            message = spec.refusal[0].message
+            event = state.event(
+                EventType.BUNDLE_REFUSED, spec.key, spec.shard, message, status=status, trace=spec.trace
+            )
+        else:
+            event = state.event(EventType.BUNDLE_SUBMITTED, spec.key, spec.shard, result, trace=spec.trace)
+        self.events.append(event)
+        self._answer(spec, result, status)
+
+    def _answer(self, spec: Spec, result: Result, status: BundleStatus) -> None:
+        undecided = result is not Result.REJECTED and status.generation < spec.generation
+        self.accepted.append(
+            Accepted(
+                kind=ObjectKind.BUNDLE,
+                name=spec.bundle_id,
+                result=result,
+                generation=spec.generation if undecided else 0,
+                status=status,
+                spec=spec if undecided and self._dry_run else None,
+            )
+        )
+
+    def _status(self, spec: Spec) -> BundleStatus:
+        state = self._state
+        return bundle_status(spec, state.get(Placement, spec.key), state.get(Run, spec.key), state.now_ms)
+
+    def _next_generation(self) -> int:
+        return self._state.sequence + len(self.records) + 1
