@@ -49,12 +49,13 @@ async def up(
     """
     settings, output = invocation.settings(), invocation.output
     fleet = reading.read_fleet(fleet_files, output) if fleet_files else None
+    with_agent = with_agent or node_file is not None
     require_programs()
     stop = stop_on_signals()
     with locked(settings.data_dir):
         settings = await settle_addresses(settings)
         nodes = [programs.virtual_fleet(fleet.nodes, settings)] if fleet else []
-        if with_agent or node_file:
+        if with_agent:
             nodes.append(programs.machine_agent(node_file, settings))
         async with Supervisor(output, None if verbose else settings.data_dir / "logs") as supervisor:
 
@@ -66,7 +67,7 @@ async def up(
                         with reading.located(fleet):
                             await client.apply([*fleet.pools, *fleet.templates])
                     await supervisor.start(nodes)
-                    _announce(settings, await _usable_nodes(client, fleet), output)
+                    _announce(settings, await _usable_nodes(client, fleet, with_agent), output)
 
             async with asyncio.TaskGroup() as group:
                 starting = group.create_task(start())
@@ -75,17 +76,17 @@ async def up(
             output.note("stopping")
 
 
-async def _usable_nodes(client: Client, fleet: Manifests | None) -> int:
-    """How many nodes the placer can book on, once those of the fleet are among them."""
+async def _usable_nodes(client: Client, fleet: Manifests | None, with_agent: bool) -> int:
+    """How many nodes the placer can book on, once the fleet's and the agent's are among them."""
     awaited = {node.node_id for node in fleet.nodes} if fleet else set()
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(START_TIMEOUT_S):
             while True:
                 usable = {each.inventory.node.node_id for each in await client.nodes() if each.reachable}
-                if awaited <= usable:
+                if awaited <= usable and len(usable) >= len(awaited) + with_agent:
                     return len(usable)
                 await asyncio.sleep(_POLL_S)
-    raise Unreachable(f"the placer has not seen all of the fleet's nodes within {START_TIMEOUT_S}s")
+    raise Unreachable(f"the placer has not seen every node within {START_TIMEOUT_S}s")
 
 
 def _announce(settings: Settings, node_count: int, output: Output) -> None:
