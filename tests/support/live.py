@@ -15,6 +15,7 @@ from typing import Any
 import psutil
 
 from callsheet.settings import Settings, load_settings
+from tests.support.builders import a_node as a_node
 
 PROGRAM = (sys.executable, "-m", "callsheet")
 PATIENCE_S = 90
@@ -133,10 +134,6 @@ def up(
             live.stop()
         finally:
             process.kill()
-
-
-def a_node(node_id: str, **fields: Any) -> dict:
-    return {"kind": "Node", "nodeId": node_id, "totalCapacity": 8} | fields
 
 
 def a_bundle(bundle_id: str, needs: dict | None = None, launch: dict | None = None, **fields: Any) -> dict:
