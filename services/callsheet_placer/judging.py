@@ -90,7 +90,7 @@ def _book(supply: Supply, spec: Spec, placement: Placement, states: States, *, c
 
 def _with_bookings(placement: Placement, spec: Spec, wanted: Draft, found: dict[Task, Booking]) -> Placement:
     serial, bookings = placement.next_serial, []
-    for task in wanted.tasks:
+    for task in filter(found.__contains__, wanted.tasks):  # A primary may go without its backup.
         if task.previous and keeps_serial(task, found[task], placement.spec.bundle, spec.bundle):
             bookings.append(found[task].replace(serial=task.previous.serial))
         else:
