@@ -67,7 +67,8 @@ class Calendar:
         if window == ALWAYS:
             return self.throughout[rows]
         if len(rows) * 64 < self._rows:
-            return np.array([self.peak(row, window)[0] for row in rows.tolist()], np.int64).reshape(len(rows), -1)
+            few = [self.peak(row, window)[0] for row in rows.tolist()]
+            return np.array(few, np.int64).reshape(len(rows), self._used.shape[1])
         steps = np.flatnonzero((self._from < window.end) & (self._to > window.start))
         peaks = np.zeros((self._used.shape[1], self._rows), np.int64)
         owners = self._row[steps]
