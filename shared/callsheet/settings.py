@@ -53,6 +53,8 @@ class Settings(BaseModel):
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     request_timeout_ms: Duration = 10_000
     node_timeout_ms: Duration = 6_000
+    fence_lease_ms: Duration = 60_000
+    set_aside_ms: Duration = 600_000
     lease_ms: Duration = 3_000
     sweep_interval_ms: Duration = 1_000
     handover_ms: Duration = DAY_MS

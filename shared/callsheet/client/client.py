@@ -2,19 +2,31 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from typing import Self
 
 from callsheet.bus.interface import Bus
 from callsheet.client.asking import Asker, new_request_id
+from callsheet.client.confirming import until_agents_know
 from callsheet.client.submitting import Applicable, Outcome, Submitter
 from callsheet.errors import NotFound, Unreachable
 from callsheet.model import requests
 from callsheet.model.agent import ReadLog
 from callsheet.model.booking import Booking
+from callsheet.model.drain import DrainStatus
 from callsheet.model.events import Event, EventType, ObjectKind
 from callsheet.model.launch import ProductTemplate
-from callsheet.model.status import BundleDetail, BundleStatus, Explanation, NodeStatus, Phase, PoolStatus
+from callsheet.model.queue import QueueStatus
+from callsheet.model.status import (
+    BundleDetail,
+    BundleStatus,
+    Explanation,
+    NodeStatus,
+    Phase,
+    PoolStatus,
+    Result,
+    Verdict,
+)
 from callsheet.settings import Settings, load_settings
 from callsheet.telemetry.tracing import Tracing
 from callsheet.wire import routes
@@ -34,6 +46,7 @@ class Client:
         self._bus = bus
         self._tracing = tracing or Tracing()
         self._asker = Asker(bus, settings.request_timeout_ms)
+        self._handover_ms = settings.handover_ms
         self._ask = self._asker.ask
         self._submitter = Submitter(self._asker, self._tracing)
 
@@ -67,9 +80,35 @@ class Client:
 
     async def delete(self, name: str, kind: ObjectKind = ObjectKind.BUNDLE) -> bool:
         """False if there was nothing to delete. A bundle is `deleting` until its jobs have exited."""
-        return (
-            await self._ask(routes.DELETE, requests.Delete(request_id=new_request_id(), kind=kind, name=name))
-        ).changed
+        route = routes.DELETE_NODE if kind is ObjectKind.NODE else routes.DELETE
+        return (await self._ask(route, requests.Delete(request_id=new_request_id(), kind=kind, name=name))).changed
+
+    async def extend(self, bundle_id: str, by_ms: int) -> Verdict:
+        """Move the stop of every job that ends with the bundle. Returns once their agents know, or it is rejected.
+
+        Unlike the other methods, calling this twice extends twice.
+        """
+        verdict = await self._submitter.extend(bundle_id, by_ms)
+        if verdict.result is not Result.REJECTED:
+            await until_agents_know(self._asker, verdict.status, self._handover_ms)
+        return verdict
+
+    async def rescale(self, bundle_id: str, instances: Mapping[str, int]) -> None:
+        """Ask for this many instances of elastic jobs. As many as fit are booked soon after; nothing is displaced."""
+        request = requests.Rescale(request_id=new_request_id(), bundle_id=bundle_id, instances=dict(instances))
+        await self._ask(routes.RESCALE, request)
+
+    async def drain(self, node_id: str, *, force: bool = False, dry_run: bool = False) -> DrainStatus:
+        """Cordon the node, and begin to move its bookings. Follow it with `drain_status`; `uncordon` ends it."""
+        if not dry_run:
+            request = requests.Cordon(
+                request_id=new_request_id(), node_id=node_id, cordoned=True, drain=True, force=force
+            )
+            await self._ask(routes.CORDON, request)
+        return await self._ask(routes.DRAIN_STATUS, requests.AskDrain(node_id=node_id, dry_run=dry_run, force=force))
+
+    async def drain_status(self, node_id: str) -> DrainStatus:
+        return await self._ask(routes.DRAIN_STATUS, requests.AskDrain(node_id=node_id))
 
     async def cordon(self, node_id: str) -> bool:
         """False if the node was cordoned already."""
@@ -116,6 +155,9 @@ class Client:
 
     async def pools(self, name: str | None = None) -> list[PoolStatus]:
         return list((await self._ask(routes.POOLS, requests.Lookup(name=name))).pools)
+
+    async def queues(self, name: str | None = None) -> list[QueueStatus]:
+        return list((await self._ask(routes.QUEUES, requests.Lookup(name=name))).queues)
 
     async def templates(self, name: str | None = None) -> list[ProductTemplate]:
         return list((await self._ask(routes.TEMPLATES, requests.Lookup(name=name))).templates)

@@ -11,14 +11,15 @@ from callsheet.model.events import ObjectKind
 from callsheet.model.launch import ProductTemplate
 from callsheet.model.pool import Pool
 from callsheet.model.problems import InvalidDocuments, Problem
-from callsheet.model.requests import Accepted, Plan, Submission, Submit
+from callsheet.model.queue import Queue
+from callsheet.model.requests import Accepted, Extend, Plan, Submission, Submit
 from callsheet.model.rules import bundle_problems
 from callsheet.model.status import BundleStatus, Result, Verdict
 from callsheet.telemetry.tracing import Tracing
 from callsheet.wire import routes
 from callsheet.wire.codec import encode
 
-Applicable = Bundle | Pool | ProductTemplate
+Applicable = Bundle | Pool | Queue | ProductTemplate
 
 MAX_BUNDLE_BYTES = 256 * 1024
 _PLAN_MS_PER_BUNDLE = 10
@@ -29,7 +30,7 @@ class Outcome:
     bundles: tuple[Verdict, ...]
     """By id."""
     others: tuple[tuple[ObjectKind, str, Result], ...]
-    """Pools and templates."""
+    """Pools, queues and templates."""
 
     @property
     def ok(self) -> bool:
@@ -59,14 +60,27 @@ class Submitter:
                         awaited.expect(each)
             if wait:
                 await awaited.wait()
-        return _outcome(accepted, awaited.statuses)
+        statuses = awaited.statuses
+        # A bundle may have been displaced by a later one since its own verdict.
+        stale = {other.bundle_id for status in statuses.values() for other in status.displaces} & statuses.keys()
+        statuses |= {status.bundle_id: status for status in await self._asker.statuses(sorted(stale))}
+        return _outcome(accepted, statuses)
+
+    async def extend(self, bundle_id: str, by_ms: int) -> Verdict:
+        await self._feed.start()
+        with self._feed.awaiting([bundle_id], None) as awaited:
+            request = Extend(request_id=new_request_id(), bundle_id=bundle_id, by_ms=by_ms)
+            accepted = await self._asker.ask(routes.EXTEND, request)
+            awaited.expect(accepted)
+            await awaited.wait()
+        return _outcome([accepted], awaited.statuses).bundles[0]
 
     async def plan(self, documents: Iterable[Applicable]) -> Outcome:
         setup, batches = _prepare(documents)
         accepted = await self._dry_run(setup, batches)
         statuses = {each.name: each.status for each in accepted if each.status}
         if specs := tuple(each.spec for each in accepted if each.spec):
-            plan = Plan(specs=specs, pools=setup.pools)
+            plan = Plan(specs=specs, pools=setup.pools, queues=setup.queues)
             page = await self._asker.ask(routes.PLAN, plan, work_ms=_PLAN_MS_PER_BUNDLE * len(specs))
             statuses |= {status.bundle_id: status for status in page.bundles}
         return _outcome(accepted, statuses)
@@ -106,7 +120,9 @@ def _prepare(documents: Iterable[Applicable]) -> tuple[Submit, list[list[Bundle]
     documents = list(documents)
     for document in documents:
         if not isinstance(document, Applicable):
-            raise TypeError(f"a {type(document).__name__} cannot be applied; only a Bundle, Pool or ProductTemplate")
+            raise TypeError(
+                f"a {type(document).__name__} cannot be applied; only a Bundle, Pool, Queue or ProductTemplate"
+            )
     bundles = [each for each in documents if isinstance(each, Bundle)]
     sizes = [len(encode(bundle)) for bundle in bundles]
     if problems := list(_problems(bundles, sizes)):
@@ -114,12 +130,13 @@ def _prepare(documents: Iterable[Applicable]) -> tuple[Submit, list[list[Bundle]
     setup = Submit(
         request_id=new_request_id(),
         pools=tuple(each for each in documents if isinstance(each, Pool)),
+        queues=tuple(each for each in documents if isinstance(each, Queue)),
         templates=tuple(each for each in documents if isinstance(each, ProductTemplate)),
     )
     batches: list[list[Bundle]] = [[]]
     room = MAX_BUNDLE_BYTES - len(encode(setup))
     if room < 0:
-        message = "the pools and templates come to more than 256 KiB"
+        message = "the pools, queues and templates come to more than 256 KiB"
         raise InvalidDocuments([Problem(field="", message=message, hint="apply them a few at a time")])
     for bundle, size in zip(bundles, sizes, strict=True):
         if size > room or len(batches[-1]) == BATCH:

@@ -30,6 +30,8 @@ class Heartbeat(Model):
     sent_ms: int
     """On the agent's `Clock`, and always rising, so that a replayed heartbeat counts for nothing."""
     revision: int
+    last: bool = False
+    """The machine is going down with its jobs, so there is no point in waiting out the silence."""
 
 
 class Resync(Model):
@@ -60,6 +62,8 @@ class Assignment(Model):
     launch: Launch | None = None
     """A command or a container, with `restart` and `stop_grace_ms` filled in. None holds the resources."""
     granted: tuple[Granted, ...] = ()
+    fence_ms: int = 0
+    """Above 0, the job runs only under a lease of this length."""
     trace: str = ""
 
 
@@ -114,12 +118,19 @@ class JobState(Model):
     """Rises with every change, across the agent's restarts too, so that a late report undoes nothing."""
     phase: JobPhase
     attempt: int = 0
+    failed_launches: int = 0
+    """The latest attempts in a row that failed within seconds, or before they were ready."""
     started_ms: int | None = None
     """When it was first launched."""
     ended_ms: int | None = None
     """When it last exited."""
     exit_code: int | None = None
     message: str = ""
+
+
+class JobRef(Model):
+    bundle_id: str
+    serial: int
 
 
 class Report(Model):
@@ -129,12 +140,27 @@ class Report(Model):
     pool: Name
     revision: int
     jobs: tuple[JobState, ...] = ()
+    leases: tuple[JobRef, ...] = ()
+    """Fenced jobs that want a lease."""
 
 
 class ReportAck(Model):
     now_ms: int
     assignments: Assignments | None = None
-    """Present where the agent's revision is behind."""
+    """Present where the agent's revision is not the store's."""
+    leases: tuple[JobRef, ...] = ()
+    """Granted, counting from when they were asked for."""
+
+
+class AskAssignment(Model):
+    node_id: Name
+    bundle_id: Name
+    serial: int
+
+
+class KnownAssignment(Model):
+    booking: Booking | None = None
+    """As the agent has it, unless its job has ended."""
 
 
 class ReadLog(Model):

@@ -3,11 +3,15 @@
 from callsheet.model.base import Model
 from callsheet.model.bundle import Replica
 
+Slot = tuple[Replica, str, int]
+"""One instance of one job in one replica. Its bookings follow one another."""
+
 
 class Slots(Model):
     """What a booking holds of one of its node's capability entries."""
 
     entry: int
+    name: str = ""
     count: int
     ids: tuple[str, ...] = ()
 
@@ -28,9 +32,26 @@ class Booking(Model):
     gpus: tuple[int, ...] = ()
     gpu_share_milli: int = 0
     """0 where the cards are held whole."""
+    cards_milli: int = 0
+    """What quota counts: cards, a share as its fraction."""
     capabilities: tuple[Slots, ...] = ()
+    extra: bool = False
+    """An elastic instance beyond the job's minimum."""
     superseded: bool = False
-    """Cut short by a change or a delete. It stays as history, and no longer counts toward the phase."""
+    """It stays as history, and no longer counts toward the phase. In a drain it runs until its successor is ready."""
+    cut_short: bool = False
+    """It ends early to make way for another booking, and its job resumes afterwards."""
+    lost_ms: int | None = None
+    """Since when its node, or a part that it names, is gone, with no replacement yet. It still counts toward quota."""
+    withdrawn: bool = False
+    """Lost for good, so its agent is told to stop. Until then, the job goes on if its node comes back."""
+
+    @property
+    def slot(self) -> "Slot":
+        return self.replica, self.job, self.instance
+
+    def cut_at(self, at_ms: int) -> "Booking":
+        return self if self.ended_by(at_ms) else self.replace(to_ms=at_ms)
 
     def covers(self, at_ms: int) -> bool:
         return self.from_ms <= at_ms and not self.ended_by(at_ms)
@@ -46,3 +67,12 @@ class Booking(Model):
 def job_label(job: str, replica: Replica, instance: int = 0) -> str:
     """Such as `encode`, or `encode#2 (backup)`."""
     return job + (f"#{instance}" if instance else "") + (" (backup)" if replica is Replica.BACKUP else "")
+
+
+class Displacement(Model):
+    """Another bundle that made way."""
+
+    bundle_id: str
+    at_ms: int
+    moved: bool = False
+    """It had not started, and is booked elsewhere for the same time."""

@@ -14,6 +14,8 @@ class EventType(StrEnum):
     BUNDLE_PENDING = "bundle.pending"
     BUNDLE_REJECTED = "bundle.rejected"
     BUNDLE_RELEASED = "bundle.released"
+    BUNDLE_DISPLACED = "bundle.displaced"
+    BUNDLE_RESCALED = "bundle.rescaled"
     BUNDLE_MISSED = "bundle.missed"
     BUNDLE_DUE = "bundle.due"
     BUNDLE_RUNNING = "bundle.running"
@@ -26,11 +28,16 @@ class EventType(StrEnum):
     JOB_EXITED = "job.exited"
     JOB_STOPPING = "job.stopping"
     JOB_ENDED = "job.ended"
+    JOB_REPLACED = "job.replaced"
     NODE_JOINED = "node.joined"
     NODE_CHANGED = "node.changed"
     NODE_LOST = "node.lost"
     NODE_CORDONED = "node.cordoned"
     NODE_UNCORDONED = "node.uncordoned"
+    NODE_DRAINING = "node.draining"
+    NODE_SET_ASIDE = "node.set-aside"
+    NODE_DELETED = "node.deleted"
+    QUEUE_CHANGED = "queue.changed"
     POOL_NAMED = "pool.named"
     POOL_CHANGED = "pool.changed"
 
@@ -43,6 +50,7 @@ class ObjectKind(StrEnum):
     BUNDLE = "bundle"
     NODE = "node"
     POOL = "pool"
+    QUEUE = "queue"
     TEMPLATE = "template"
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from callsheet.model.base import Name, Record
 from callsheet.model.bundle import Band
 from callsheet.model.node import Node
+from callsheet.model.units import MAX_DURATION_MS, MINUTE_MS
 
 
 class Strategy(StrEnum):
@@ -22,5 +23,9 @@ class Pool(Record):
     strategy: Strategy = Strategy.PACK
     preemptible_bands: tuple[Band, ...] = (Band.BRONZE,)
     max_load_milli: int = Field(970, gt=0, le=1000)
+    min_run_ms: int = Field(0, ge=0, le=MAX_DURATION_MS)
+    """Preemptible work runs at least this long before it is displaced, and fills no shorter gap."""
+    hold_after_ms: int = Field(15 * MINUTE_MS, ge=0, le=MAX_DURATION_MS)
+    """Once a bundle has waited this long, room is held for it."""
     node_profiles: tuple[Node, ...] = ()
     """Shapes: a profile's `node_id` is only its name."""

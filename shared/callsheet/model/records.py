@@ -3,9 +3,9 @@
 from typing import ClassVar
 
 from callsheet.model.agent import JobState
-from callsheet.model.base import Record
-from callsheet.model.booking import Booking
-from callsheet.model.bundle import Bundle
+from callsheet.model.base import Model, Record
+from callsheet.model.booking import Booking, Displacement
+from callsheet.model.bundle import Bundle, Replica
 from callsheet.model.node import DEFAULT_POOL, Node
 from callsheet.model.reasons import Reason
 from callsheet.model.status import Phase
@@ -37,6 +37,8 @@ class Spec(BundleRecord):
     submitted_ms: int
     refusal: tuple[Reason, ...] = ()
     deleting: bool = False
+    extension: bool = False
+    """This generation only moves the stop, and may move unstarted bookings out of its way."""
     trace: str = ""
 
     @property
@@ -47,6 +49,24 @@ class Spec(BundleRecord):
     def shard(self) -> str:
         """The pool of its events. A refused bundle's own may not exist."""
         return DEFAULT_POOL if self.refusal else self.bundle.pool
+
+
+class Scale(BundleRecord):
+    """The validator's: how many instances elastic jobs should have. The placer meets it once, as far as they fit."""
+
+    generation: int
+    instances: dict[str, int]
+
+
+class Suspect(Model):
+    """A node that a job left because every launch of it failed there."""
+
+    job: str
+    instance: int
+    replica: Replica
+    node_id: str
+    since_ms: int
+    decided: bool = False
 
 
 class Placement(BundleRecord):
@@ -61,6 +81,19 @@ class Placement(BundleRecord):
     bookings: tuple[Booking, ...] = ()
     reasons: tuple[Reason, ...] = ()
     """Why something is not booked."""
+    blocked: tuple[Reason, ...] = ()
+    """Why it cannot leave a node that is being drained."""
+    held: tuple[Booking, ...] = ()
+    """Room that is kept for it, because it has waited long."""
+    displaces: tuple[Displacement, ...] = ()
+    """Who made way for its latest bookings."""
+    suspects: tuple[Suspect, ...] = ()
+    scaled: int = 0
+    """The generation of the last `Scale` that was judged."""
+    waiting_since_ms: int | None = None
+    retry_ms: int | None = None
+    """When the mere passing of time may change the verdict."""
+    decided_ms: int = 0
     began_ms: int | None = None
     """The start that a duration counts from, once booked."""
     missed: bool = False
@@ -77,6 +110,21 @@ class Placement(BundleRecord):
 
 class Claims(NodeKeyed):
     """The placer's: rewritten with every change to a node's bookings, so that two placers cannot both succeed."""
+
+
+class QuotaClaims(Record):
+    """The placer's: like `Claims`, for the queues of one cohort."""
+
+    key_field: ClassVar[str] = "circle"
+
+    circle: str
+
+
+class SetAside(NodeKeyed):
+    """The placer's: a node that takes no bookings for a while, because launches fail there and work elsewhere."""
+
+    until_ms: int
+    message: str
 
 
 class Timetable(BundleRecord):
@@ -100,8 +148,24 @@ class Dispatch(BundleRecord):
     """The lifecycle's: what it has told agents and subscribers."""
 
     nodes: tuple[str, ...] = ()
+    serials: tuple[int, ...] = ()
     announced: Phase | None = None
     finished_ms: int | None = None
+
+
+class FenceLease(Model):
+    job: str
+    instance: int
+    replica: Replica
+    serial: int
+    until_ms: int
+
+
+class Fences(BundleRecord):
+    """The lifecycle's: for each instance of a fenced bundle, the one booking that may run it."""
+
+    epoch: str
+    leases: tuple[FenceLease, ...] = ()
 
 
 class Revision(NodeKeyed):
@@ -116,7 +180,12 @@ class NodeRecord(NodeKeyed):
     node: Node
     agent_id: str
     cordoned: bool = False
+    draining: bool = False
+    forced: bool = False
+    """The drain also moves running jobs that have a stop time."""
     reachable: bool = True
+    epoch: str = ""
+    """Of the store, when the agent last registered."""
     seen_ms: int
     """As of the last write: heartbeats write nothing."""
     trace: str = ""

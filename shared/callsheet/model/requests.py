@@ -8,8 +8,10 @@ from callsheet.model.events import ObjectKind
 from callsheet.model.launch import ProductTemplate
 from callsheet.model.pool import Pool
 from callsheet.model.problems import Problem
+from callsheet.model.queue import Queue, QueueStatus
 from callsheet.model.records import Spec
 from callsheet.model.status import BundleStatus, NodeStatus, PoolStatus, Result
+from callsheet.model.units import MAX_DURATION_MS
 
 
 class Command(Model):
@@ -25,6 +27,7 @@ class Submission(Model):
 
 class Submit(Command):
     pools: tuple[Pool, ...] = ()
+    queues: tuple[Queue, ...] = ()
     templates: tuple[ProductTemplate, ...] = ()
     bundles: tuple[Submission, ...] = ()
     dry_run: bool = False
@@ -55,6 +58,30 @@ class Delete(Command):
 class Cordon(Command):
     node_id: str
     cordoned: bool
+    drain: bool = False
+    force: bool = False
+
+
+class Extend(Command):
+    bundle_id: str
+    by_ms: int = Field(gt=0, le=MAX_DURATION_MS)
+
+
+class Rescale(Command):
+    bundle_id: str
+    instances: dict[str, int]
+    """By job. Each is kept within the job's range."""
+
+
+class AskDrain(Model):
+    node_id: str
+    dry_run: bool = False
+    """Tell what a drain would do."""
+    force: bool = False
+
+
+class QueueList(Model):
+    queues: tuple[QueueStatus, ...] = ()
 
 
 class Done(Model):
@@ -64,6 +91,7 @@ class Done(Model):
 class Plan(Model):
     specs: tuple[Spec, ...] = ()
     pools: tuple[Pool, ...] = ()
+    queues: tuple[Queue, ...] = ()
 
 
 class ListBundles(Model):

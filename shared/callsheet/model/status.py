@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from callsheet.model.agent import JobState
 from callsheet.model.base import Model
-from callsheet.model.booking import Booking
+from callsheet.model.booking import Booking, Displacement
 from callsheet.model.bundle import Band, Bundle
 from callsheet.model.inventory import Inventory
 from callsheet.model.pool import Pool
@@ -49,6 +49,8 @@ class BundleStatus(Model):
     phase: Phase
     reasons: tuple[Reason, ...] = ()
     bookings: tuple[Booking, ...] = ()
+    displaces: tuple[Displacement, ...] = ()
+    queue: str | None = None
     start_ms: int | None = None
     stop_ms: int | None = None
     generation: int = 0
@@ -97,6 +99,8 @@ class Explanation(Model):
     status: BundleStatus
     """With reasons as of now."""
     nearest_miss: NearestMiss | None = None
+    held: tuple[Booking, ...] = ()
+    """Room that is kept for it."""
     earliest_start_ms: int | None = None
     """The first start at which a bundle of this shape and length fits. None: no booking's end makes room."""
 
@@ -105,6 +109,9 @@ class NodeStatus(Model):
     inventory: Inventory
     reachable: bool
     last_seen_ms: int
+    draining: bool = False
+    set_aside: str | None = None
+    """Why it takes no bookings for now."""
 
 
 class PoolStatus(Model):

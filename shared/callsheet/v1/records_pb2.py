@@ -30,29 +30,45 @@ from callsheet.v1 import reasons_pb2 as callsheet_dot_v1_dot_reasons__pb2
 from callsheet.v1 import status_pb2 as callsheet_dot_v1_dot_status__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63\x61llsheet/v1/records.proto\x12\x0c\x63\x61llsheet.v1\x1a\x18\x63\x61llsheet/v1/agent.proto\x1a\x1a\x63\x61llsheet/v1/booking.proto\x1a\x19\x63\x61llsheet/v1/bundle.proto\x1a\x17\x63\x61llsheet/v1/node.proto\x1a\x1a\x63\x61llsheet/v1/reasons.proto\x1a\x19\x63\x61llsheet/v1/status.proto\"\xea\x01\n\x04Spec\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12$\n\x06\x62undle\x18\x02 \x01(\x0b\x32\x14.callsheet.v1.Bundle\x12&\n\x08\x64ocument\x18\x03 \x01(\x0b\x32\x14.callsheet.v1.Bundle\x12\x12\n\ngeneration\x18\x04 \x01(\x03\x12\x0f\n\x07\x61rrival\x18\x05 \x01(\x03\x12\x14\n\x0csubmitted_ms\x18\x06 \x01(\x03\x12%\n\x07refusal\x18\x07 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\x10\n\x08\x64\x65leting\x18\x08 \x01(\x08\x12\r\n\x05trace\x18\t \x01(\t\"\xb7\x02\n\tPlacement\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12 \n\x04spec\x18\x02 \x01(\x0b\x32\x12.callsheet.v1.Spec\x12\x12\n\ngeneration\x18\x03 \x01(\x03\x12\'\n\trejection\x18\x04 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\'\n\x08\x62ookings\x18\x05 \x03(\x0b\x32\x15.callsheet.v1.Booking\x12%\n\x07reasons\x18\x06 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\x15\n\x08\x62\x65gan_ms\x18\x07 \x01(\x03H\x00\x88\x01\x01\x12\x0e\n\x06missed\x18\x08 \x01(\x08\x12\x13\n\x0bnext_serial\x18\t \x01(\x03\x12\x10\n\x08revision\x18\n \x01(\x03\x12\r\n\x05trace\x18\x0b \x01(\tB\x0b\n\t_began_ms\"\x19\n\x06\x43laims\x12\x0f\n\x07node_id\x18\x01 \x01(\t\"g\n\tTimetable\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\x13\n\x0bhanded_over\x18\x03 \x03(\x03\x12\x11\n\tpassed_ms\x18\x04 \x01(\x03\x12\r\n\x05trace\x18\x05 \x01(\t\">\n\x03Run\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12$\n\x04jobs\x18\x02 \x03(\x0b\x32\x16.callsheet.v1.JobState\"\x91\x01\n\x08\x44ispatch\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\r\n\x05nodes\x18\x02 \x03(\t\x12+\n\tannounced\x18\x03 \x01(\x0e\x32\x13.callsheet.v1.PhaseH\x00\x88\x01\x01\x12\x18\n\x0b\x66inished_ms\x18\x04 \x01(\x03H\x01\x88\x01\x01\x42\x0c\n\n_announcedB\x0e\n\x0c_finished_ms\"-\n\x08Revision\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\"\x96\x01\n\nNodeRecord\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12 \n\x04node\x18\x02 \x01(\x0b\x32\x12.callsheet.v1.Node\x12\x10\n\x08\x61gent_id\x18\x03 \x01(\t\x12\x10\n\x08\x63ordoned\x18\x04 \x01(\x08\x12\x11\n\treachable\x18\x05 \x01(\x08\x12\x0f\n\x07seen_ms\x18\x06 \x01(\x03\x12\r\n\x05trace\x18\x07 \x01(\t\"\x19\n\tNamedPool\x12\x0c\n\x04name\x18\x01 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63\x61llsheet/v1/records.proto\x12\x0c\x63\x61llsheet.v1\x1a\x18\x63\x61llsheet/v1/agent.proto\x1a\x1a\x63\x61llsheet/v1/booking.proto\x1a\x19\x63\x61llsheet/v1/bundle.proto\x1a\x17\x63\x61llsheet/v1/node.proto\x1a\x1a\x63\x61llsheet/v1/reasons.proto\x1a\x19\x63\x61llsheet/v1/status.proto\"\xfd\x01\n\x04Spec\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12$\n\x06\x62undle\x18\x02 \x01(\x0b\x32\x14.callsheet.v1.Bundle\x12&\n\x08\x64ocument\x18\x03 \x01(\x0b\x32\x14.callsheet.v1.Bundle\x12\x12\n\ngeneration\x18\x04 \x01(\x03\x12\x0f\n\x07\x61rrival\x18\x05 \x01(\x03\x12\x14\n\x0csubmitted_ms\x18\x06 \x01(\x03\x12%\n\x07refusal\x18\x07 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\x10\n\x08\x64\x65leting\x18\x08 \x01(\x08\x12\x11\n\textension\x18\t \x01(\x08\x12\r\n\x05trace\x18\n \x01(\t\"\x97\x01\n\x05Scale\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\x12\n\ngeneration\x18\x02 \x01(\x03\x12\x35\n\tinstances\x18\x03 \x03(\x0b\x32\".callsheet.v1.Scale.InstancesEntry\x1a\x30\n\x0eInstancesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\x84\x01\n\x07Suspect\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x10\n\x08instance\x18\x02 \x01(\x03\x12&\n\x07replica\x18\x03 \x01(\x0e\x32\x15.callsheet.v1.Replica\x12\x0f\n\x07node_id\x18\x04 \x01(\t\x12\x10\n\x08since_ms\x18\x05 \x01(\x03\x12\x0f\n\x07\x64\x65\x63ided\x18\x06 \x01(\x08\"\xd7\x04\n\tPlacement\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12 \n\x04spec\x18\x02 \x01(\x0b\x32\x12.callsheet.v1.Spec\x12\x12\n\ngeneration\x18\x03 \x01(\x03\x12\'\n\trejection\x18\x04 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\'\n\x08\x62ookings\x18\x05 \x03(\x0b\x32\x15.callsheet.v1.Booking\x12%\n\x07reasons\x18\x06 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12%\n\x07\x62locked\x18\x07 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12#\n\x04held\x18\x08 \x03(\x0b\x32\x15.callsheet.v1.Booking\x12-\n\tdisplaces\x18\t \x03(\x0b\x32\x1a.callsheet.v1.Displacement\x12\'\n\x08suspects\x18\n \x03(\x0b\x32\x15.callsheet.v1.Suspect\x12\x0e\n\x06scaled\x18\x0b \x01(\x03\x12\x1d\n\x10waiting_since_ms\x18\x0c \x01(\x03H\x00\x88\x01\x01\x12\x15\n\x08retry_ms\x18\r \x01(\x03H\x01\x88\x01\x01\x12\x12\n\ndecided_ms\x18\x0e \x01(\x03\x12\x15\n\x08\x62\x65gan_ms\x18\x0f \x01(\x03H\x02\x88\x01\x01\x12\x0e\n\x06missed\x18\x10 \x01(\x08\x12\x13\n\x0bnext_serial\x18\x11 \x01(\x03\x12\x10\n\x08revision\x18\x12 \x01(\x03\x12\r\n\x05trace\x18\x13 \x01(\tB\x13\n\x11_waiting_since_msB\x0b\n\t_retry_msB\x0b\n\t_began_ms\"\x19\n\x06\x43laims\x12\x0f\n\x07node_id\x18\x01 \x01(\t\"\x1d\n\x0bQuotaClaims\x12\x0e\n\x06\x63ircle\x18\x01 \x01(\t\">\n\x08SetAside\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12\x10\n\x08until_ms\x18\x02 \x01(\x03\x12\x0f\n\x07message\x18\x03 \x01(\t\"g\n\tTimetable\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\x13\n\x0bhanded_over\x18\x03 \x03(\x03\x12\x11\n\tpassed_ms\x18\x04 \x01(\x03\x12\r\n\x05trace\x18\x05 \x01(\t\">\n\x03Run\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12$\n\x04jobs\x18\x02 \x03(\x0b\x32\x16.callsheet.v1.JobState\"\xa2\x01\n\x08\x44ispatch\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\r\n\x05nodes\x18\x02 \x03(\t\x12\x0f\n\x07serials\x18\x03 \x03(\x03\x12+\n\tannounced\x18\x04 \x01(\x0e\x32\x13.callsheet.v1.PhaseH\x00\x88\x01\x01\x12\x18\n\x0b\x66inished_ms\x18\x05 \x01(\x03H\x01\x88\x01\x01\x42\x0c\n\n_announcedB\x0e\n\x0c_finished_ms\"u\n\nFenceLease\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x10\n\x08instance\x18\x02 \x01(\x03\x12&\n\x07replica\x18\x03 \x01(\x0e\x32\x15.callsheet.v1.Replica\x12\x0e\n\x06serial\x18\x04 \x01(\x03\x12\x10\n\x08until_ms\x18\x05 \x01(\x03\"T\n\x06\x46\x65nces\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\r\n\x05\x65poch\x18\x02 \x01(\t\x12(\n\x06leases\x18\x03 \x03(\x0b\x32\x18.callsheet.v1.FenceLease\"-\n\x08Revision\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\"\xc7\x01\n\nNodeRecord\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12 \n\x04node\x18\x02 \x01(\x0b\x32\x12.callsheet.v1.Node\x12\x10\n\x08\x61gent_id\x18\x03 \x01(\t\x12\x10\n\x08\x63ordoned\x18\x04 \x01(\x08\x12\x10\n\x08\x64raining\x18\x05 \x01(\x08\x12\x0e\n\x06\x66orced\x18\x06 \x01(\x08\x12\x11\n\treachable\x18\x07 \x01(\x08\x12\r\n\x05\x65poch\x18\x08 \x01(\t\x12\x0f\n\x07seen_ms\x18\t \x01(\x03\x12\r\n\x05trace\x18\n \x01(\t\"\x19\n\tNamedPool\x12\x0c\n\x04name\x18\x01 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'callsheet.v1.records_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_SCALE_INSTANCESENTRY']._loaded_options = None
+  _globals['_SCALE_INSTANCESENTRY']._serialized_options = b'8\001'
   _globals['_SPEC']._serialized_start=206
-  _globals['_SPEC']._serialized_end=440
-  _globals['_PLACEMENT']._serialized_start=443
-  _globals['_PLACEMENT']._serialized_end=754
-  _globals['_CLAIMS']._serialized_start=756
-  _globals['_CLAIMS']._serialized_end=781
-  _globals['_TIMETABLE']._serialized_start=783
-  _globals['_TIMETABLE']._serialized_end=886
-  _globals['_RUN']._serialized_start=888
-  _globals['_RUN']._serialized_end=950
-  _globals['_DISPATCH']._serialized_start=953
-  _globals['_DISPATCH']._serialized_end=1098
-  _globals['_REVISION']._serialized_start=1100
-  _globals['_REVISION']._serialized_end=1145
-  _globals['_NODERECORD']._serialized_start=1148
-  _globals['_NODERECORD']._serialized_end=1298
-  _globals['_NAMEDPOOL']._serialized_start=1300
-  _globals['_NAMEDPOOL']._serialized_end=1325
+  _globals['_SPEC']._serialized_end=459
+  _globals['_SCALE']._serialized_start=462
+  _globals['_SCALE']._serialized_end=613
+  _globals['_SCALE_INSTANCESENTRY']._serialized_start=565
+  _globals['_SCALE_INSTANCESENTRY']._serialized_end=613
+  _globals['_SUSPECT']._serialized_start=616
+  _globals['_SUSPECT']._serialized_end=748
+  _globals['_PLACEMENT']._serialized_start=751
+  _globals['_PLACEMENT']._serialized_end=1350
+  _globals['_CLAIMS']._serialized_start=1352
+  _globals['_CLAIMS']._serialized_end=1377
+  _globals['_QUOTACLAIMS']._serialized_start=1379
+  _globals['_QUOTACLAIMS']._serialized_end=1408
+  _globals['_SETASIDE']._serialized_start=1410
+  _globals['_SETASIDE']._serialized_end=1472
+  _globals['_TIMETABLE']._serialized_start=1474
+  _globals['_TIMETABLE']._serialized_end=1577
+  _globals['_RUN']._serialized_start=1579
+  _globals['_RUN']._serialized_end=1641
+  _globals['_DISPATCH']._serialized_start=1644
+  _globals['_DISPATCH']._serialized_end=1806
+  _globals['_FENCELEASE']._serialized_start=1808
+  _globals['_FENCELEASE']._serialized_end=1925
+  _globals['_FENCES']._serialized_start=1927
+  _globals['_FENCES']._serialized_end=2011
+  _globals['_REVISION']._serialized_start=2013
+  _globals['_REVISION']._serialized_end=2058
+  _globals['_NODERECORD']._serialized_start=2061
+  _globals['_NODERECORD']._serialized_end=2260
+  _globals['_NAMEDPOOL']._serialized_start=2262
+  _globals['_NAMEDPOOL']._serialized_end=2287
 # @@protoc_insertion_point(module_scope)

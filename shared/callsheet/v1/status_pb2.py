@@ -30,31 +30,31 @@ from callsheet.v1 import pool_pb2 as callsheet_dot_v1_dot_pool__pb2
 from callsheet.v1 import reasons_pb2 as callsheet_dot_v1_dot_reasons__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61llsheet/v1/status.proto\x12\x0c\x63\x61llsheet.v1\x1a\x18\x63\x61llsheet/v1/agent.proto\x1a\x1a\x63\x61llsheet/v1/booking.proto\x1a\x19\x63\x61llsheet/v1/bundle.proto\x1a\x1c\x63\x61llsheet/v1/inventory.proto\x1a\x17\x63\x61llsheet/v1/pool.proto\x1a\x1a\x63\x61llsheet/v1/reasons.proto\"\xe8\x02\n\x0c\x42undleStatus\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\x13\n\x06series\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x0c\n\x04pool\x18\x03 \x01(\t\x12 \n\x04\x62\x61nd\x18\x04 \x01(\x0e\x32\x12.callsheet.v1.Band\x12\"\n\x05phase\x18\x05 \x01(\x0e\x32\x13.callsheet.v1.Phase\x12%\n\x07reasons\x18\x06 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\'\n\x08\x62ookings\x18\x07 \x03(\x0b\x32\x15.callsheet.v1.Booking\x12\x15\n\x08start_ms\x18\x08 \x01(\x03H\x01\x88\x01\x01\x12\x14\n\x07stop_ms\x18\t \x01(\x03H\x02\x88\x01\x01\x12\x12\n\ngeneration\x18\n \x01(\x03\x12\'\n\trejection\x18\x0b \x03(\x0b\x32\x14.callsheet.v1.ReasonB\t\n\x07_seriesB\x0b\n\t_start_msB\n\n\x08_stop_ms\"[\n\x07Verdict\x12$\n\x06result\x18\x01 \x01(\x0e\x32\x14.callsheet.v1.Result\x12*\n\x06status\x18\x02 \x01(\x0b\x32\x1a.callsheet.v1.BundleStatus\"\xc0\x01\n\x0c\x42undleDetail\x12*\n\x06status\x18\x01 \x01(\x0b\x32\x1a.callsheet.v1.BundleStatus\x12$\n\x06\x62undle\x18\x02 \x01(\x0b\x32\x14.callsheet.v1.Bundle\x12\x14\n\x0csubmitted_ms\x18\x03 \x01(\x03\x12$\n\x04jobs\x18\x04 \x03(\x0b\x32\x16.callsheet.v1.JobState\x12\x15\n\x08trace_id\x18\x05 \x01(\tH\x00\x88\x01\x01\x42\x0b\n\t_trace_id\"e\n\x06Holder\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12 \n\x04\x62\x61nd\x18\x02 \x01(\x0e\x32\x12.callsheet.v1.Band\x12&\n\x07\x62ooking\x18\x03 \x01(\x0b\x32\x15.callsheet.v1.Booking\"|\n\x0bNearestMiss\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x0f\n\x07node_id\x18\x02 \x01(\t\x12(\n\nshortfalls\x18\x03 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12%\n\x07holders\x18\x04 \x03(\x0b\x32\x14.callsheet.v1.Holder\"\xa0\x01\n\x0b\x45xplanation\x12*\n\x06status\x18\x01 \x01(\x0b\x32\x1a.callsheet.v1.BundleStatus\x12/\n\x0cnearest_miss\x18\x02 \x01(\x0b\x32\x19.callsheet.v1.NearestMiss\x12\x1e\n\x11\x65\x61rliest_start_ms\x18\x03 \x01(\x03H\x00\x88\x01\x01\x42\x14\n\x12_earliest_start_ms\"a\n\nNodeStatus\x12*\n\tinventory\x18\x01 \x01(\x0b\x32\x17.callsheet.v1.Inventory\x12\x11\n\treachable\x18\x02 \x01(\x08\x12\x14\n\x0clast_seen_ms\x18\x03 \x01(\x03\"\xd4\x01\n\nPoolStatus\x12 \n\x04pool\x18\x01 \x01(\x0b\x32\x12.callsheet.v1.Pool\x12\r\n\x05nodes\x18\x02 \x01(\x03\x12\x17\n\x0freachable_nodes\x18\x03 \x01(\x03\x12\x1d\n\x15usable_capacity_milli\x18\x04 \x01(\x03\x12\x1f\n\x17reserved_capacity_milli\x18\x05 \x01(\x03\x12\r\n\x05\x63\x61rds\x18\x06 \x01(\x03\x12\x1c\n\x14reserved_cards_milli\x18\x07 \x01(\x03\x12\x0f\n\x07waiting\x18\x08 \x01(\x03*\x85\x02\n\x05Phase\x12\x15\n\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n\rPHASE_REFUSED\x10\x01\x12\x11\n\rPHASE_PENDING\x10\x02\x12\x10\n\x0cPHASE_BOOKED\x10\x03\x12\x12\n\x0ePHASE_STARTING\x10\x04\x12\x11\n\rPHASE_RUNNING\x10\x05\x12\x12\n\x0ePHASE_DEGRADED\x10\x06\x12\x12\n\x0ePHASE_STOPPING\x10\x07\x12\x13\n\x0fPHASE_COMPLETED\x10\x08\x12\x10\n\x0cPHASE_FAILED\x10\t\x12\x10\n\x0cPHASE_MISSED\x10\n\x12\x12\n\x0ePHASE_DELETING\x10\x0b\x12\x11\n\rPHASE_DELETED\x10\x0c*s\n\x06Result\x12\x16\n\x12RESULT_UNSPECIFIED\x10\x00\x12\x12\n\x0eRESULT_CREATED\x10\x01\x12\x12\n\x0eRESULT_CHANGED\x10\x02\x12\x14\n\x10RESULT_UNCHANGED\x10\x03\x12\x13\n\x0fRESULT_REJECTED\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63\x61llsheet/v1/status.proto\x12\x0c\x63\x61llsheet.v1\x1a\x18\x63\x61llsheet/v1/agent.proto\x1a\x1a\x63\x61llsheet/v1/booking.proto\x1a\x19\x63\x61llsheet/v1/bundle.proto\x1a\x1c\x63\x61llsheet/v1/inventory.proto\x1a\x17\x63\x61llsheet/v1/pool.proto\x1a\x1a\x63\x61llsheet/v1/reasons.proto\"\xb5\x03\n\x0c\x42undleStatus\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\x13\n\x06series\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x0c\n\x04pool\x18\x03 \x01(\t\x12 \n\x04\x62\x61nd\x18\x04 \x01(\x0e\x32\x12.callsheet.v1.Band\x12\"\n\x05phase\x18\x05 \x01(\x0e\x32\x13.callsheet.v1.Phase\x12%\n\x07reasons\x18\x06 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12\'\n\x08\x62ookings\x18\x07 \x03(\x0b\x32\x15.callsheet.v1.Booking\x12-\n\tdisplaces\x18\x08 \x03(\x0b\x32\x1a.callsheet.v1.Displacement\x12\x12\n\x05queue\x18\t \x01(\tH\x01\x88\x01\x01\x12\x15\n\x08start_ms\x18\n \x01(\x03H\x02\x88\x01\x01\x12\x14\n\x07stop_ms\x18\x0b \x01(\x03H\x03\x88\x01\x01\x12\x12\n\ngeneration\x18\x0c \x01(\x03\x12\'\n\trejection\x18\r \x03(\x0b\x32\x14.callsheet.v1.ReasonB\t\n\x07_seriesB\x08\n\x06_queueB\x0b\n\t_start_msB\n\n\x08_stop_ms\"[\n\x07Verdict\x12$\n\x06result\x18\x01 \x01(\x0e\x32\x14.callsheet.v1.Result\x12*\n\x06status\x18\x02 \x01(\x0b\x32\x1a.callsheet.v1.BundleStatus\"\xc0\x01\n\x0c\x42undleDetail\x12*\n\x06status\x18\x01 \x01(\x0b\x32\x1a.callsheet.v1.BundleStatus\x12$\n\x06\x62undle\x18\x02 \x01(\x0b\x32\x14.callsheet.v1.Bundle\x12\x14\n\x0csubmitted_ms\x18\x03 \x01(\x03\x12$\n\x04jobs\x18\x04 \x03(\x0b\x32\x16.callsheet.v1.JobState\x12\x15\n\x08trace_id\x18\x05 \x01(\tH\x00\x88\x01\x01\x42\x0b\n\t_trace_id\"e\n\x06Holder\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12 \n\x04\x62\x61nd\x18\x02 \x01(\x0e\x32\x12.callsheet.v1.Band\x12&\n\x07\x62ooking\x18\x03 \x01(\x0b\x32\x15.callsheet.v1.Booking\"|\n\x0bNearestMiss\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x0f\n\x07node_id\x18\x02 \x01(\t\x12(\n\nshortfalls\x18\x03 \x03(\x0b\x32\x14.callsheet.v1.Reason\x12%\n\x07holders\x18\x04 \x03(\x0b\x32\x14.callsheet.v1.Holder\"\xc5\x01\n\x0b\x45xplanation\x12*\n\x06status\x18\x01 \x01(\x0b\x32\x1a.callsheet.v1.BundleStatus\x12/\n\x0cnearest_miss\x18\x02 \x01(\x0b\x32\x19.callsheet.v1.NearestMiss\x12#\n\x04held\x18\x03 \x03(\x0b\x32\x15.callsheet.v1.Booking\x12\x1e\n\x11\x65\x61rliest_start_ms\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\x14\n\x12_earliest_start_ms\"\x99\x01\n\nNodeStatus\x12*\n\tinventory\x18\x01 \x01(\x0b\x32\x17.callsheet.v1.Inventory\x12\x11\n\treachable\x18\x02 \x01(\x08\x12\x14\n\x0clast_seen_ms\x18\x03 \x01(\x03\x12\x10\n\x08\x64raining\x18\x04 \x01(\x08\x12\x16\n\tset_aside\x18\x05 \x01(\tH\x00\x88\x01\x01\x42\x0c\n\n_set_aside\"\xd4\x01\n\nPoolStatus\x12 \n\x04pool\x18\x01 \x01(\x0b\x32\x12.callsheet.v1.Pool\x12\r\n\x05nodes\x18\x02 \x01(\x03\x12\x17\n\x0freachable_nodes\x18\x03 \x01(\x03\x12\x1d\n\x15usable_capacity_milli\x18\x04 \x01(\x03\x12\x1f\n\x17reserved_capacity_milli\x18\x05 \x01(\x03\x12\r\n\x05\x63\x61rds\x18\x06 \x01(\x03\x12\x1c\n\x14reserved_cards_milli\x18\x07 \x01(\x03\x12\x0f\n\x07waiting\x18\x08 \x01(\x03*\x85\x02\n\x05Phase\x12\x15\n\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n\rPHASE_REFUSED\x10\x01\x12\x11\n\rPHASE_PENDING\x10\x02\x12\x10\n\x0cPHASE_BOOKED\x10\x03\x12\x12\n\x0ePHASE_STARTING\x10\x04\x12\x11\n\rPHASE_RUNNING\x10\x05\x12\x12\n\x0ePHASE_DEGRADED\x10\x06\x12\x12\n\x0ePHASE_STOPPING\x10\x07\x12\x13\n\x0fPHASE_COMPLETED\x10\x08\x12\x10\n\x0cPHASE_FAILED\x10\t\x12\x10\n\x0cPHASE_MISSED\x10\n\x12\x12\n\x0ePHASE_DELETING\x10\x0b\x12\x11\n\rPHASE_DELETED\x10\x0c*s\n\x06Result\x12\x16\n\x12RESULT_UNSPECIFIED\x10\x00\x12\x12\n\x0eRESULT_CREATED\x10\x01\x12\x12\n\x0eRESULT_CHANGED\x10\x02\x12\x14\n\x10RESULT_UNCHANGED\x10\x03\x12\x13\n\x0fRESULT_REJECTED\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'callsheet.v1.status_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PHASE']._serialized_start=1565
-  _globals['_PHASE']._serialized_end=1826
-  _globals['_RESULT']._serialized_start=1828
-  _globals['_RESULT']._serialized_end=1943
+  _globals['_PHASE']._serialized_start=1736
+  _globals['_PHASE']._serialized_end=1997
+  _globals['_RESULT']._serialized_start=1999
+  _globals['_RESULT']._serialized_end=2114
   _globals['_BUNDLESTATUS']._serialized_start=208
-  _globals['_BUNDLESTATUS']._serialized_end=568
-  _globals['_VERDICT']._serialized_start=570
-  _globals['_VERDICT']._serialized_end=661
-  _globals['_BUNDLEDETAIL']._serialized_start=664
-  _globals['_BUNDLEDETAIL']._serialized_end=856
-  _globals['_HOLDER']._serialized_start=858
-  _globals['_HOLDER']._serialized_end=959
-  _globals['_NEARESTMISS']._serialized_start=961
-  _globals['_NEARESTMISS']._serialized_end=1085
-  _globals['_EXPLANATION']._serialized_start=1088
-  _globals['_EXPLANATION']._serialized_end=1248
-  _globals['_NODESTATUS']._serialized_start=1250
-  _globals['_NODESTATUS']._serialized_end=1347
-  _globals['_POOLSTATUS']._serialized_start=1350
-  _globals['_POOLSTATUS']._serialized_end=1562
+  _globals['_BUNDLESTATUS']._serialized_end=645
+  _globals['_VERDICT']._serialized_start=647
+  _globals['_VERDICT']._serialized_end=738
+  _globals['_BUNDLEDETAIL']._serialized_start=741
+  _globals['_BUNDLEDETAIL']._serialized_end=933
+  _globals['_HOLDER']._serialized_start=935
+  _globals['_HOLDER']._serialized_end=1036
+  _globals['_NEARESTMISS']._serialized_start=1038
+  _globals['_NEARESTMISS']._serialized_end=1162
+  _globals['_EXPLANATION']._serialized_start=1165
+  _globals['_EXPLANATION']._serialized_end=1362
+  _globals['_NODESTATUS']._serialized_start=1365
+  _globals['_NODESTATUS']._serialized_end=1518
+  _globals['_POOLSTATUS']._serialized_start=1521
+  _globals['_POOLSTATUS']._serialized_end=1733
 # @@protoc_insertion_point(module_scope)

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from callsheet.model import agent, requests
 from callsheet.model.base import Model
+from callsheet.model.drain import DrainStatus
 from callsheet.model.events import EventBatch, EventType
 from callsheet.model.node import DEFAULT_POOL
 from callsheet.model.status import BundleDetail, Explanation
@@ -76,6 +77,9 @@ _LIFECYCLE = "bundle-lifecycle"
 # Clients change things under `command`, and read under `query`.
 SUBMIT = Route("callsheet.command.submit", requests.Submit, requests.Submitted, "validator")
 DELETE = Route("callsheet.command.delete", requests.Delete, requests.Done, "validator")
+EXTEND = Route("callsheet.command.extend", requests.Extend, requests.Accepted, "validator")
+RESCALE = Route("callsheet.command.rescale", requests.Rescale, requests.Done, "validator")
+DELETE_NODE = Route("callsheet.command.delete-node", requests.Delete, requests.Done, _AGGREGATOR)
 CORDON = Route("callsheet.command.cordon", requests.Cordon, requests.Done, _AGGREGATOR)
 PING = Route("callsheet.query.ping.{name}", requests.Ping, requests.Done, "service", name=lambda ping: ping.service)
 TEMPLATES = Route("callsheet.query.templates", requests.Lookup, requests.TemplateList, "validator")
@@ -84,6 +88,8 @@ DESCRIBE = Route("callsheet.query.describe", requests.Lookup, BundleDetail, _LIF
 HISTORY = Route("callsheet.query.events", requests.ListEvents, EventBatch, _LIFECYCLE)
 NODES = Route("callsheet.query.nodes", requests.ListNodes, requests.NodePage, "placer")
 POOLS = Route("callsheet.query.pools", requests.Lookup, requests.PoolList, "placer")
+QUEUES = Route("callsheet.query.queues", requests.Lookup, requests.QueueList, "placer")
+DRAIN_STATUS = Route("callsheet.query.drain", requests.AskDrain, DrainStatus, "placer")
 EXPLAIN = Route("callsheet.query.explain", requests.Lookup, Explanation, "placer")
 # A plan may come in parts, which must all reach one replica.
 PLAN = Route("callsheet.query.plan.{shard}", requests.Plan, requests.BundlePage, "placer", shard=lambda _: DEFAULT_POOL)
@@ -108,3 +114,4 @@ REPORT = Route(
 ASSIGNMENTS = Route("callsheet.node.{name}.assignments", agent.Assignments, requests.Done, "agent", _node_id)
 RESYNC = Route("callsheet.node.{name}.resync", agent.Resync, requests.Done, "agent", _node_id)
 LOGS = Route("callsheet.node.{name}.logs", agent.ReadLog, agent.LogChunk, "agent", _node_id)
+ASSIGNMENT = Route("callsheet.node.{name}.assignment", agent.AskAssignment, agent.KnownAssignment, "agent", _node_id)
