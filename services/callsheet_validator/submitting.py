@@ -9,9 +9,11 @@ from callsheet.kit.state import State
 from callsheet.model.base import Record
 from callsheet.model.events import Event, EventType, ObjectKind
 from callsheet.model.launch import ProductTemplate
+from callsheet.model.node import DEFAULT_POOL
 from callsheet.model.phase import bundle_refs, bundle_status
 from callsheet.model.pool import Pool
 from callsheet.model.problems import Problem
+from callsheet.model.queue import Queue
 from callsheet.model.records import Placement, Run, Spec
 from callsheet.model.requests import Accepted, Submission, Submit, Submitted
 from callsheet.model.rules import bundle_problems, pool_problems, template_problems, timing_problems
@@ -21,7 +23,7 @@ from callsheet_validator.resolving import Resolver, lookups
 
 
 def submit_reads(request: Submit) -> Iterator[Ref]:
-    for record in (*request.pools, *request.templates):
+    for record in (*request.pools, *request.queues, *request.templates):
         yield type(record), record.key
     for submission in request.bundles:
         yield from bundle_refs(submission.bundle.bundle_id)
@@ -33,6 +35,8 @@ def submit(state: State[Any], request: Submit) -> Answer[Submitted]:
     for pool in request.pools:
         intake.problems += pool_problems(pool)
         intake.take_setting(ObjectKind.POOL, pool)
+    for queue in request.queues:
+        intake.take_setting(ObjectKind.QUEUE, queue)
     for template in request.templates:
         intake.problems += template_problems(template)
         intake.take_setting(ObjectKind.TEMPLATE, template)
@@ -61,7 +65,7 @@ class _Intake:
         self._resolver = Resolver(state, request)
         self._seen: set[str] = set()
 
-    def take_setting(self, kind: ObjectKind, record: Pool | ProductTemplate) -> None:
+    def take_setting(self, kind: ObjectKind, record: Pool | Queue | ProductTemplate) -> None:
         old = self._state.get(type(record), record.key)
         result = Result.CREATED if old is None else Result.UNCHANGED if old == record else Result.CHANGED
         self.accepted.append(Accepted(kind=kind, name=record.key, result=result))
@@ -69,6 +73,8 @@ class _Intake:
             self.records.append(record)
             if kind is ObjectKind.POOL:
                 self.events.append(self._state.event(EventType.POOL_CHANGED, record.key, record.key, result))
+            elif kind is ObjectKind.QUEUE:
+                self.events.append(self._state.event(EventType.QUEUE_CHANGED, record.key, DEFAULT_POOL, result))
 
     def take_bundle(self, submission: Submission) -> None:
         document, state = submission.bundle, self._state

@@ -120,9 +120,7 @@ def _prepare(documents: Iterable[Applicable]) -> tuple[Submit, list[list[Bundle]
     documents = list(documents)
     for document in documents:
         if not isinstance(document, Applicable):
-            raise TypeError(
-                f"a {type(document).__name__} cannot be applied; only a Bundle, Pool, Queue or ProductTemplate"
-            )
+            raise TypeError(f"a {type(document).__name__} cannot be applied")
     bundles = [each for each in documents if isinstance(each, Bundle)]
     sizes = [len(encode(bundle)) for bundle in bundles]
     if problems := list(_problems(bundles, sizes)):
