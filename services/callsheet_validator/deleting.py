@@ -7,7 +7,9 @@ from callsheet.kit.service import Answer, Changes
 from callsheet.kit.state import State
 from callsheet.model.events import EventType, ObjectKind
 from callsheet.model.launch import ProductTemplate
+from callsheet.model.node import DEFAULT_POOL
 from callsheet.model.pool import Pool
+from callsheet.model.queue import Queue
 from callsheet.model.records import Spec
 from callsheet.model.requests import Delete, Done
 
@@ -24,6 +26,11 @@ def delete(state: State[Any], request: Delete) -> Answer[Done]:
                 return _NOTHING
             event = state.event(EventType.POOL_CHANGED, name, name, "its settings were deleted")
             return Answer(Done(changed=True), Changes(delete=[(Pool, name)], events=[event]))
+        case ObjectKind.QUEUE:
+            if state.get(Queue, name) is None:
+                return _NOTHING
+            event = state.event(EventType.QUEUE_CHANGED, name, DEFAULT_POOL, "deleted")
+            return Answer(Done(changed=True), Changes(delete=[(Queue, name)], events=[event]))
         case ObjectKind.TEMPLATE:
             if "@" not in name:
                 raise InvalidInput(f"name the template's version too, as in {name}@1")

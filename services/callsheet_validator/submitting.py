@@ -16,7 +16,7 @@ from callsheet.model.problems import Problem
 from callsheet.model.queue import Queue
 from callsheet.model.records import Placement, Run, Spec
 from callsheet.model.requests import Accepted, Submission, Submit, Submitted
-from callsheet.model.rules import bundle_problems, pool_problems, template_problems, timing_problems
+from callsheet.model.rules import bundle_problems, pool_problems, queue_problems, template_problems, timing_problems
 from callsheet.model.status import BundleStatus, Result
 from callsheet.store.interface import Ref
 from callsheet_validator.resolving import Resolver, lookups
@@ -36,6 +36,7 @@ def submit(state: State[Any], request: Submit) -> Answer[Submitted]:
         intake.problems += pool_problems(pool)
         intake.take_setting(ObjectKind.POOL, pool)
     for queue in request.queues:
+        intake.problems += queue_problems(queue)
         intake.take_setting(ObjectKind.QUEUE, queue)
     for template in request.templates:
         intake.problems += template_problems(template)

@@ -42,6 +42,10 @@ def a_pool(name: str = "default", **fields: Any) -> Doc:
     return {"kind": "Pool", "name": name} | fields
 
 
+def a_queue(name: str = "sport", **fields: Any) -> Doc:
+    return {"kind": "Queue", "name": name} | fields
+
+
 def requirements(*, cards: int = 0, **needs: Any) -> Doc:
     """Takes the short names in `_NEEDS`, and `cards` for whole ones."""
     if cards:

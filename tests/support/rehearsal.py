@@ -36,7 +36,7 @@ def broken_rules(statuses: Iterable[BundleStatus], models: Iterable[Document]) -
 
 
 def applicable(manifests: Manifests) -> list[Applicable]:
-    return [*manifests.pools, *manifests.templates, *manifests.bundles]
+    return list(manifests.applicable)
 
 
 class Rehearsal:

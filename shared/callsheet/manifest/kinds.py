@@ -7,6 +7,7 @@ from callsheet.manifest import times, values
 from callsheet.manifest.bundles import read_bundle
 from callsheet.manifest.launches import read_template
 from callsheet.manifest.nodes import read_node, read_pool
+from callsheet.manifest.queues import read_queue
 from callsheet.manifest.shapes import Invalid, Key, Reader, Scope, Shape, as_written, describe, is_absent
 from callsheet.model import rules
 from callsheet.model.findings import Finding, nearest
@@ -65,6 +66,7 @@ _APPLICABLE = (
     BUNDLE,
     NODE,
     Kind("Pool", "pools", (("name", "name"),), read_pool, rules.pool_problems),
+    Kind("Queue", "queues", (("name", "name"),), read_queue, rules.queue_problems),
     Kind(
         "ProductTemplate",
         "templates",
@@ -87,11 +89,18 @@ def _applied(value: Any, scope: Scope) -> Any:
 _OPERANDS = {
     "nodeId": Key("node_id", values.name),
     "bundleId": Key("bundle_id", values.name),
+    "by": Key("by_ms", times.positive_duration),
+    "force": Key("force", values.flag),
     "manifest": Key("manifest", _applied),
 }
+_OPTIONAL_OPERANDS = {"force"}
 _OPERANDS_OF = {
+    Action.NODE_DOWN: ("nodeId",),
+    Action.NODE_UP: ("nodeId",),
     Action.CORDON: ("nodeId",),
     Action.UNCORDON: ("nodeId",),
+    Action.DRAIN: ("nodeId", "force"),
+    Action.EXTEND: ("bundleId", "by"),
     Action.DELETE: ("bundleId",),
     Action.APPLY: ("manifest",),
 }
@@ -110,10 +119,11 @@ def _read_event(document: dict[str, Any], scope: Scope) -> Cue:
     fields = _EVENT.fields(document, scope)
     if action := fields["action"]:
         wanted = _OPERANDS_OF[action]
+        needed = set(wanted) - _OPTIONAL_OPERANDS
         for name, key in _OPERANDS.items():
             if name not in wanted and key.attribute in fields:
                 scope.report(f"it does not belong to the action {action}", f"give {' and '.join(wanted)} only", name)
-            elif name in wanted and key.attribute not in fields and not scope.is_unread(scope.path(name)):
+            elif name in needed and key.attribute not in fields and not scope.is_unread(scope.path(name)):
                 scope.report(f"the action {action} needs it", f"add {name}", name)
     return Cue(**fields)
 

@@ -15,6 +15,7 @@ from callsheet.model.launch import ProductTemplate
 from callsheet.model.node import Node
 from callsheet.model.pool import Pool
 from callsheet.model.problems import InvalidDocuments, Problem
+from callsheet.model.queue import Queue
 from callsheet.model.rules import timing_problems
 from callsheet.model.script import Cue
 
@@ -30,11 +31,22 @@ class Manifests:
 
     nodes: tuple[Node, ...] = ()
     pools: tuple[Pool, ...] = ()
+    queues: tuple[Queue, ...] = ()
     templates: tuple[ProductTemplate, ...] = ()
     bundles: tuple[Bundle, ...] = ()
     cues: tuple[Cue, ...] = ()
     warnings: tuple[Problem, ...] = ()
     _places: Mapping[str, _Place] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def setup(self) -> tuple[Pool | Queue | ProductTemplate, ...]:
+        """What bundles refer to."""
+        return *self.pools, *self.queues, *self.templates
+
+    @property
+    def applicable(self) -> tuple[Pool | Queue | ProductTemplate | Bundle, ...]:
+        """What `Client.apply` takes."""
+        return *self.setup, *self.bundles
 
     def locate(self, problem: Problem) -> Problem:
         """Add the file and line to a problem that was found elsewhere, by its `document` and `field`."""

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from callsheet.manifest import values
+from callsheet.manifest import times, values
 from callsheet.manifest.shapes import Key, Scope, Shape, list_of
 from callsheet.model.bundle import Band
 from callsheet.model.node import MAX_CARDS, MAX_CORES, MAX_ENTRIES, MAX_SLOTS, Capability, Gpu, Node
@@ -81,6 +81,8 @@ read_pool = Shape(
         "strategy": Key("strategy", values.choice(Strategy)),
         "preemptibleBands": Key("preemptible_bands", list_of(values.choice(Band))),
         "maxLoad": Key("max_load_milli", values.amount(math.floor, least_milli=1, most_milli=1000)),
+        "minRunTime": Key("min_run_ms", times.duration),
+        "holdAfter": Key("hold_after_ms", times.duration),
         "nodeProfiles": Key("node_profiles", _profiles),
     },
     ignored=("kind",),

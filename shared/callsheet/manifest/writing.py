@@ -8,6 +8,7 @@ from callsheet.model.bundle import Backup, Bundle, Job, Requirements, Resilience
 from callsheet.model.launch import Launch, LaunchKind, Moment, ProductTemplate, ReadyCheck
 from callsheet.model.node import Node
 from callsheet.model.pool import Pool
+from callsheet.model.queue import MEMORY, Amounts, Queue
 from callsheet.model.script import Document
 from callsheet.model.units import format_duration, from_milli
 from callsheet.model.window_rules import format_moment
@@ -16,12 +17,14 @@ Fields = dict[str, Any]
 
 
 def to_document(model: Document) -> Fields:
-    """Plain JSON types under camelCase keys. A node or a pool has every field, and the rest leave out defaults."""
+    """Plain JSON types under camelCase keys. Nodes, pools and queues have every field, the rest no defaults."""
     match model:
         case Node():
             return {"kind": "Node", "nodeId": model.node_id, **_node(model)}
         case Pool():
             return {"kind": "Pool", **_pool(model)}
+        case Queue():
+            return {"kind": "Queue", **_queue(model)}
         case ProductTemplate():
             return {"kind": "ProductTemplate", **_template(model)}
         case Bundle():
@@ -82,8 +85,26 @@ def _pool(pool: Pool) -> Fields:
         "strategy": pool.strategy.value,
         "preemptibleBands": [band.value for band in pool.preemptible_bands],
         "maxLoad": _amount(pool.max_load_milli),
+        "minRunTime": format_duration(pool.min_run_ms),
+        "holdAfter": format_duration(pool.hold_after_ms),
         "nodeProfiles": [_given(name=profile.node_id, **_node(profile)) for profile in pool.node_profiles],
     }
+
+
+def _queue(queue: Queue) -> Fields:
+    return {
+        "name": queue.name,
+        "cohort": queue.cohort,
+        "quota": write_amounts(queue.quota),
+        "borrowingLimit": write_amounts(queue.borrowing_limit),
+        "lendingLimit": write_amounts(queue.lending_limit),
+        "slack": queue.slack,
+    }
+
+
+def write_amounts(amounts: Amounts) -> Fields:
+    """As a queue's `quota` has them."""
+    return {resource: each if resource == MEMORY else _amount(each) for resource, each in sorted(amounts.items())}
 
 
 def _template(template: ProductTemplate) -> Fields:

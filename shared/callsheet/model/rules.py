@@ -5,12 +5,13 @@ from itertools import islice
 
 from callsheet.model.bundle import MAX_INSTANCES, Bundle, Job, Replica, Requirements
 from callsheet.model.capabilities import NVIDIA_GPU
-from callsheet.model.findings import Finding, nearest, repeats, suggest, under
+from callsheet.model.findings import Finding, child_path, nearest, repeats, suggest, under
 from callsheet.model.launch import LaunchKind, ProductTemplate
 from callsheet.model.launch_rules import launch_findings, slot_texts
 from callsheet.model.node import Node
 from callsheet.model.pool import Pool
 from callsheet.model.problems import Problem
+from callsheet.model.queue import GPU, Queue, show_amount
 from callsheet.model.templates import parameter_slots, type_mismatch
 from callsheet.model.window_rules import order_findings, timing_findings, window_findings
 
@@ -43,6 +44,10 @@ def pool_problems(pool: Pool) -> list[Problem]:
         for finding in under(f"nodeProfiles[{position}]", _node_findings(profile))
     )
     return _problems(f"Pool {pool.name}", findings)
+
+
+def queue_problems(queue: Queue) -> list[Problem]:
+    return _problems(f"Queue {queue.name}", _queue_findings(queue))
 
 
 def _problems(document: str, findings: Iterable[Finding]) -> list[Problem]:
@@ -158,6 +163,23 @@ def _template_findings(template: ProductTemplate) -> Iterator[Finding]:
                 match = nearest(name, names)
                 hint = f"did you mean {match}?" if match else f"declare it, or write $${{{name}}} for the text itself"
                 yield Finding(f"launch.{path}", f"the template has no parameter named {name}", hint)
+
+
+def _queue_findings(queue: Queue) -> Iterator[Finding]:
+    if NVIDIA_GPU in queue.quota:
+        yield Finding(child_path("quota", NVIDIA_GPU), "cards are not counted as a capability", f"write {GPU}")
+    for key, limits in (("borrowingLimit", queue.borrowing_limit), ("lendingLimit", queue.lending_limit)):
+        if limits and not queue.cohort:
+            yield Finding(key, "only the queues of a cohort borrow and lend", "add a cohort, or remove the limit")
+        for resource in (each for each in limits if each not in queue.quota):
+            message = f"the queue has no quota for {resource[:80]}, so it is unlimited"
+            yield Finding(child_path(key, resource), message, "add it to quota, or remove the limit")
+    for resource, limit in queue.lending_limit.items():
+        if limit > queue.quota.get(resource, limit):
+            message = f"it is more than the quota, {show_amount(resource, queue.quota[resource])}"
+            yield Finding(child_path("lendingLimit", resource), message, "lower it, or raise the quota")
+    if queue.slack and not queue.cohort:
+        yield Finding("slack", "a slack queue only lends, and this one has nobody to lend to", "add a cohort")
 
 
 def _node_findings(node: Node) -> Iterator[Finding]:

@@ -56,7 +56,7 @@ async def agent(invocation: Invocation, node_file: Path | None, fleet_files: Seq
     from callsheet.cli import reading
 
     fleet = reading.read_fleet(fleet_files, output)
-    reading.note_skipped(output, [*fleet.pools, *fleet.templates], "other", "submit those with `callsheet apply`")
+    reading.note_skipped(output, fleet.setup, "other", "submit those with `callsheet apply`")
     on_ready = _announcer(output, counted(len(fleet.nodes), "virtual node"))
     await load_agent().run_fleet(fleet.nodes, settings, stop_on_signals(), on_ready)
 

@@ -10,7 +10,7 @@ from callsheet.cli.invocation import Exit, Invocation
 from callsheet.cli.output import Output
 from callsheet.cli.text import section
 from callsheet.cli.views import bundles
-from callsheet.client import Applicable, Outcome
+from callsheet.client import Outcome
 from callsheet.manifest import Manifests
 from callsheet.model.status import Phase, Result
 
@@ -19,7 +19,7 @@ from callsheet.model.status import Phase, Result
 @files_option
 @click.option("--detach", is_flag=True, help="Return once all is stored, without waiting for the verdicts.")
 async def apply(invocation: Invocation, files: Sequence[str], detach: bool) -> Exit:
-    """Submit bundles, pools and templates, and wait for each bundle's verdict.
+    """Submit bundles, pools, queues and templates, and wait for each bundle's verdict.
 
     Exits 1 if a bundle is pending or refused, or a change is rejected. A pending bundle stays, and is booked as
     soon as it fits. Applying the same manifests again changes nothing.
@@ -28,7 +28,7 @@ async def apply(invocation: Invocation, files: Sequence[str], detach: bool) -> E
     manifests = _read(files, output)
     async with await invocation.connect() as client:
         with reading.located(manifests), output.progress("Booking", len(manifests.bundles)) as on_progress:
-            outcome = await client.apply(_applicable(manifests), wait=not detach, on_progress=on_progress)
+            outcome = await client.apply(manifests.applicable, wait=not detach, on_progress=on_progress)
     _show(outcome, output)
     if detach:
         denied = (each.result is Result.REJECTED or each.status.phase is Phase.REFUSED for each in outcome.bundles)
@@ -46,7 +46,7 @@ async def plan(invocation: Invocation, files: Sequence[str]) -> Exit:
     manifests = _read(files, output)
     async with await invocation.connect() as client:
         with reading.located(manifests):
-            outcome = await client.plan(_applicable(manifests))
+            outcome = await client.plan(manifests.applicable)
     _show(outcome, output, with_bookings=True)
     output.note("note: this is a plan; nothing was changed")
     return Exit.answering(outcome.ok)
@@ -57,10 +57,6 @@ def _read(files: Sequence[str], output: Output) -> Manifests:
     reading.note_skipped(output, manifests.nodes, "Node", "nodes join through `callsheet agent` or `up --fleet`")
     reading.note_skipped_events(output, manifests)
     return manifests
-
-
-def _applicable(manifests: Manifests) -> list[Applicable]:
-    return [*manifests.pools, *manifests.templates, *manifests.bundles]
 
 
 def _show(outcome: Outcome, output: Output, *, with_bookings: bool = False) -> None:

@@ -63,9 +63,9 @@ async def up(
                 await supervisor.start(programs.servers(settings))
                 await supervisor.start([programs.service(name, settings) for name in service_names()])
                 async with await Client.connect(settings) as client:
-                    if fleet and (fleet.pools or fleet.templates):
+                    if fleet and fleet.setup:
                         with reading.located(fleet):
-                            await client.apply([*fleet.pools, *fleet.templates])
+                            await client.apply(fleet.setup)
                     await supervisor.start(nodes)
                     _announce(settings, await _usable_nodes(client, fleet, with_agent), output)
 

@@ -17,6 +17,7 @@ def validate(invocation: Invocation, files: Sequence[str]) -> None:
     counts = {
         "node": len(manifests.nodes),
         "pool": len(manifests.pools),
+        "queue": len(manifests.queues),
         "template": len(manifests.templates),
         "bundle": len(manifests.bundles),
         "event": len(manifests.cues),
