@@ -1,0 +1,145 @@
+"""Whatever is booked breaks no rule, and whatever waits has no place. TEST_SEEDS=FIRST:END plays other seeds."""
+
+import os
+from collections import Counter
+
+import pytest
+
+from callsheet.cli.views.bundles import bundle_json, bundles_json
+from callsheet.model.status import Result
+from tests.support import verify
+from tests.support.brute_force import Fleet, instances
+from tests.support.random_fleets import Dice
+from tests.support.rehearsal import rehearse
+
+SEEDS = range(*map(int, os.environ.get("TEST_SEEDS", "0:30").split(":")))
+STEPS = 24
+
+
+class Play:
+    def __init__(self, fleet, seed):
+        self.seen = Counter()
+        self._fleet, self._dice = fleet, Dice(seed)
+        self._minute = 0
+        self._nodes, self._specs, self._statuses = {}, {}, {}
+
+    async def run(self):
+        documents = self._dice.fleet()
+        self._nodes = {each["nodeId"]: each for each in documents if each["kind"] == "Node"}
+        await self._fleet.apply(*documents)
+        steps = [self._submit] * 6 + [self._wait] * 3 + [self._change, self._delete, self._toggle_cordon, self._join]
+        for number in range(STEPS):
+            await self._dice.choice(steps)(number)
+            await self._check()
+        return self.seen
+
+    @property
+    def _now(self):
+        return self._fleet.world.now_ms / 1000
+
+    async def _submit(self, number):
+        # Bundles of one shape wait in one line.
+        copies = [each for name, each in self._specs.items() if self._statuses[name]["phase"] == "pending"]
+        bundle = self._dice.bundle(f"bundle-{number}", self._minute)
+        if copies and self._dice.random() < 0.2:
+            bundle = self._dice.choice(copies) | {"bundleId": bundle["bundleId"]}
+        await self._apply(bundle)
+
+    async def _change(self, _):
+        unstarted = [
+            name
+            for name, status in self._statuses.items()
+            if all(verify.window(booking)[0] > self._now for booking in status["bookings"])
+        ]
+        if unstarted:
+            name = self._dice.choice(unstarted)
+            bundle = self._dice.bundle(name, self._minute)
+            if await self._apply(bundle) is Result.REJECTED:
+                assert bundle_json(await self._fleet.client.bundle(name)) == self._statuses[name]
+                assert not self._brute_force(without=name).place(bundle, instances(bundle, self._now))
+                self.seen["rejected"] += 1
+
+    async def _apply(self, bundle):
+        name = bundle["bundleId"]
+        planned, applied = (await self._fleet.plan(bundle))[name], (await self._fleet.apply(bundle))[name]
+        assert (planned.result, planned.status.bookings) == (applied.result, applied.status.bookings)
+        if applied.result is not Result.REJECTED:
+            self._specs[name] = bundle
+        return applied.result
+
+    async def _wait(self, _):
+        self._minute += 5
+        await self._fleet.until(self._minute)
+
+    async def _delete(self, _):
+        if self._specs:
+            name = self._dice.choice(list(self._specs))
+            del self._specs[name]
+            await self._fleet.delete(name)
+
+    async def _toggle_cordon(self, _):
+        cordoned = [node for node in self._nodes.values() if node.get("cordoned")]
+        node = self._dice.choice(cordoned or list(self._nodes.values()))
+        node["cordoned"] = not cordoned
+        await (self._fleet.uncordon if cordoned else self._fleet.cordon)(node["nodeId"])
+
+    async def _join(self, number):
+        if len(self._nodes) < 6:
+            node = self._nodes[f"late-{number}"] = self._dice.node(f"late-{number}")
+            await self._fleet.apply(node)
+
+    def _brute_force(self, without=None):
+        return Fleet(self._nodes.values(), self._specs, [s for name, s in self._statuses.items() if name != without])
+
+    async def _check(self):
+        before, output = self._statuses, bundles_json(await self._fleet.client.bundles())
+        self._statuses = {status["bundleId"]: status for status in output["bundles"]}
+        assert self._statuses.keys() == self._specs.keys()
+        assert list(verify.faults(output, [*self._nodes.values(), *self._specs.values()])) == []
+        fleet = self._brute_force()
+        assert fleet.overbooked() == []
+        for name, status in self._statuses.items():
+            old = before.get(name, {"phase": None, "bookings": []})
+            self._check_new_bookings(self._specs[name], status, old["bookings"])
+            self._check_nothing_more_fits(fleet, self._specs[name], status)
+            if old["phase"] != status["phase"]:
+                self.seen[status["phase"]] += 1
+                self.seen["woken"] += old["phase"] == "pending" and bool(status["bookings"])
+
+    def _check_new_bookings(self, spec, status, old):
+        homes = {booking["nodeId"] for booking in old}
+        for booking in status["bookings"]:
+            assert booking["nodeId"] in homes or not self._nodes[booking["nodeId"]].get("cordoned")
+        if status["bookings"] and not old:
+            wanted = {(i.replica, i.job["jobName"]): (i.start, i.end) for i in instances(spec, self._now)}
+            assert all(verify.window(b) == wanted[b["replica"], b["job"]] for b in status["bookings"])
+
+    def _check_nothing_more_fits(self, fleet, spec, status):
+        wanted = instances(spec, self._now)
+        primary = [each for each in wanted if each.replica == "primary"]
+        if status["phase"] in ("pending", "missed"):
+            assert (status["phase"] == "missed") == any(each.end <= self._now for each in wanted)
+        if status["phase"] == "pending":
+            assert not fleet.place(spec, wanted), status
+            if spec.get("resiliencePolicy", {}).get("allowDegraded"):
+                assert not fleet.place(spec | {"resiliencePolicy": {}}, primary), status
+        elif status["phase"] == "degraded" and "duration" not in spec:
+            jobs = {each.job["jobName"]: each for each in primary}
+            fixed = [(jobs[booking["job"]], booking["nodeId"]) for booking in status["bookings"]]
+            backup = [each for each in wanted if each.replica == "backup" and each.end > self._now]
+            assert not backup or not fleet.place(spec, backup, fixed), status
+
+
+def play(seed):
+    return rehearse(lambda fleet: Play(fleet, seed).run())
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_nothing_is_overbooked_and_nothing_waits_that_could_be_placed(seed, caplog):
+    play(seed)
+    assert caplog.text == ""
+
+
+def test_the_seeds_reach_every_outcome():
+    seen = sum(map(play, range(12)), Counter())
+    assert {"pending", "woken", "booked", "running", "degraded", "completed", "missed"} <= seen.keys()
