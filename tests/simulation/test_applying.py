@@ -1,11 +1,15 @@
 """What `apply` does with a document that it has, or has not, seen before."""
 
+import asyncio
+
 import pytest
 
 from callsheet.model.agent import Assignments
 from callsheet.model.events import EventType
 from callsheet.model.problems import InvalidDocuments
-from tests.support.builders import a_bundle, a_command, a_job, a_node, a_pool, at
+from callsheet.model.requests import Submission, Submit
+from callsheet.wire import routes
+from tests.support.builders import a_bundle, a_command, a_job, a_node, a_pool, at, read
 from tests.support.rehearsal import rehearsed
 
 TEMPLATE = {
@@ -31,6 +35,14 @@ async def test_an_unchanged_document_writes_nothing(fleet):
     records = dict(fleet.world.store.records)
     assert await result(fleet, a_bundle()) == "unchanged"
     assert fleet.world.store.records == records
+
+
+@rehearsed
+async def test_a_request_that_comes_twice_at_once_gets_one_answer(fleet):
+    request = Submit(request_id="once", bundles=(Submission(bundle=read(a_bundle()).bundles[0]),))
+    bus = fleet.world.network.connect()
+    first, second = await asyncio.gather(*(bus.request(routes.SUBMIT, request, 1000) for _ in range(2)))
+    assert (first, first.accepted[0].result.value) == (second, "created")
 
 
 @rehearsed

@@ -46,6 +46,7 @@ class Batch:
         self.stamp = reading.stamp
         self.receipts = reading.receipts
         self.decisions: list[Decision] = []
+        self.new_receipts: set[str] = set()
         self._service = service
         self._owns = {*service.owns, DeadLetter}
         self._mirror = mirror
@@ -79,6 +80,8 @@ class Batch:
                 if ref in self._written and (other := self._written[ref][1].unit_leader()) is not decision:
                     other.leader = decision
         self.decisions.append(decision)
+        if decision.receipt:
+            self.new_receipts.add(decision.receipt[0])
         for ref, record in writes.items():
             self._written[ref] = (Versioned(record, decision.checks[ref]), decision)
             if ref[0] in self._mirror.cursors:

@@ -179,6 +179,9 @@ class Worker:
         if receipt_id in batch.receipts:
             request.respond(batch.receipts[receipt_id])
             return
+        if receipt_id in batch.new_receipts:  # A repeat must not see the first try's writes before its receipt.
+            self._requests.append(request)
+            return
         state = batch.state()
 
         def settle(committed: bool) -> None:
