@@ -11,6 +11,7 @@ from typing import Any
 from callsheet.bus.interface import NoAnswer, Respond, Unsubscribe
 from callsheet.errors import CallsheetError
 from callsheet.model.events import Event, EventType
+from callsheet.wire.events import by_subject
 from callsheet.wire.routes import Q, R, Route
 
 Carrier = Callable[[object, Callable[[], None]], None]
@@ -100,11 +101,8 @@ class MemoryBus:
         if self._since_ms is None:
             raise NoAnswer("the link is down")
         self._network.stream.setdefault(batch_id, events)
-        batches: defaultdict[tuple[EventType, str], list[Event]] = defaultdict(list)
-        for event in events:
-            batches[event.type, event.pool].append(event)
-        for (event_type, _), batch in batches.items():
-            for listener in self._network.listeners[event_type]:
+        for batch in by_subject(events):
+            for listener in self._network.listeners[batch[0].type]:
                 self._carry(batch, listener.bus, partial(listener.handler, batch))
 
     async def follow(self, types: Collection[EventType], handler: Callable[[Sequence[Event]], None]) -> Unsubscribe:

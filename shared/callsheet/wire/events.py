@@ -6,7 +6,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from callsheet.errors import InvalidInput
-from callsheet.model.events import Event, EventBatch
+from callsheet.model.events import Event, EventBatch, EventType, ObjectKind
 from callsheet.wire.codec import decode, encode, message_class
 from callsheet.wire.routes import event_subject
 
@@ -34,13 +34,28 @@ def decode_names(data: bytes) -> list[str]:
     return [event.name for event in batch.events]
 
 
-def batches(events: Iterable[Event]) -> Iterator[tuple[str, bytes]]:
-    """Subjects and bodies: one for each type and pool, or more where that would be too large."""
-    bodies: dict[str, list[bytearray]] = {}
+def by_subject(events: Iterable[Event]) -> list[list[Event]]:
+    """Groups of one type and pool: as few as leave the events of each object in their order."""
+    groups: list[list[Event]] = []
+    open_group: dict[tuple[EventType, str], int] = {}
+    last_group: dict[tuple[ObjectKind, str], int] = {}
     for event in events:
-        data = encode_event(event)
-        parts = bodies.setdefault(event_subject(event.type, event.pool), [bytearray()])
-        if len(parts[-1]) + len(data) > MAX_BATCH_BYTES:
-            parts.append(bytearray())
-        parts[-1] += data
-    return ((subject, bytes(body)) for subject, parts in bodies.items() for body in parts)
+        subject, about = (event.type, event.pool), (event.type.about, event.name)
+        if open_group.get(subject, -1) < last_group.get(about, 0):
+            open_group[subject] = len(groups)
+            groups.append([])
+        last_group[about] = open_group[subject]
+        groups[open_group[subject]].append(event)
+    return groups
+
+
+def batches(events: Iterable[Event]) -> Iterator[tuple[str, bytes]]:
+    """Subjects and bodies: one for each group, or more where that would be too large."""
+    for group in by_subject(events):
+        subject, body = event_subject(group[0].type, group[0].pool), bytearray()
+        for data in map(encode_event, group):
+            if body and len(body) + len(data) > MAX_BATCH_BYTES:
+                yield subject, bytes(body)
+                body.clear()
+            body += data
+        yield subject, bytes(body)
