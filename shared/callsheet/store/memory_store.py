@@ -88,7 +88,8 @@ class MemoryStore:
             log = self._written[kind]
             start = bisect_right(log, cursor, key=lambda entry: entry[0])
             page = log[start : start + FEED_PAGE]
-            for version, key in page:
+            latest = {key: version for version, key in page}
+            for version, key in (entry for entry in page if latest[entry[1]] == entry[0]):
                 current = self.records.get((kind, key), ABSENT)
                 if current.version == version or (current.record is None and cursor):
                     reading.changed.append(((kind, key), current))
@@ -116,7 +117,9 @@ class MemoryStore:
 
     async def watch(self, service: str, types: Collection[EventType]) -> bool:
         for event_type in types:
-            self._watchers[event_type][service] = None
+            if service not in self._watchers[event_type]:
+                self._watchers[event_type][service] = None
+                self._caught_up.discard(service)
         return service not in self._caught_up
 
     async def note(self, service: str, work: Collection[Work], *, caught_up: bool = False) -> None:
