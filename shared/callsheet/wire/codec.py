@@ -104,7 +104,8 @@ def _reader(kind: type[Model]) -> Convert:
     for field, inner in _fields(kind):
         plan[field] = (field.name, _value_reader(field, inner))
         # Protobuf leaves out zeros. An enum's zero is no member, so it fails validation.
-        zero = () if field.is_repeated else field.default_value
+        is_map = field.message_type and field.message_type.GetOptions().map_entry
+        zero = {} if is_map else () if field.is_repeated else field.default_value
         declared = kind.model_fields[field.name]
         if not field.has_presence and declared.default_factory is None and declared.default != zero:
             absent[field.name] = zero

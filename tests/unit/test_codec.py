@@ -1,0 +1,136 @@
+"""Every model against its protobuf message."""
+
+import importlib
+import pkgutil
+import types
+import typing
+from enum import Enum
+from random import Random
+
+import pytest
+from annotated_types import Ge, Gt, Le, MinLen
+from google.protobuf.descriptor import FieldDescriptor
+
+import callsheet.model
+from callsheet.errors import InvalidInput
+from callsheet.model.base import Model
+from callsheet.model.bundle import Bundle, Job, Requirements
+from callsheet.model.events import Event, EventType
+from callsheet.wire.codec import decode, encode, message_class, to_proto
+from callsheet.wire.events import MAX_BATCH_BYTES, batches, by_subject, decode_events
+from tests.support.builders import a_bundle, read
+
+MODULES = [
+    importlib.import_module(each.name) for each in pkgutil.iter_modules(callsheet.model.__path__, "callsheet.model.")
+]
+MODELS = [
+    kind
+    for module in MODULES
+    for kind in vars(module).values()
+    if isinstance(kind, type) and issubclass(kind, Model) and kind.__module__ == module.__name__
+    if not kind.__subclasses__()
+]
+SCALARS = {
+    str: FieldDescriptor.TYPE_STRING,
+    int: FieldDescriptor.TYPE_INT64,
+    bool: FieldDescriptor.TYPE_BOOL,
+    bytes: FieldDescriptor.TYPE_BYTES,
+    float: FieldDescriptor.TYPE_DOUBLE,
+}
+
+
+def sample(annotation, rules, random):
+    """A valid value that is often zero or empty, since protobuf leaves those out."""
+    origin, inner = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is typing.Annotated:
+        return sample(
+            inner[0], [*rules, *(rule for each in inner[1:] for rule in getattr(each, "metadata", [each]))], random
+        )
+    if origin in (typing.Union, types.UnionType):
+        return sample(random.choice(inner), rules, random)
+    least = max((rule.min_length for rule in rules if isinstance(rule, MinLen)), default=0)
+    if origin is tuple:
+        return tuple(sample(inner[0], [], random) for _ in range(random.randint(least, 2)))
+    if origin is dict:
+        return {key: sample(inner[1], [], random) for key in random.choice(((), ("", "b")))}
+    if issubclass(annotation, Model):
+        fields = annotation.model_fields.items()
+        return annotation(**{name: sample(field.annotation, field.metadata, random) for name, field in fields})
+    return random.choice(plain_values(annotation, rules, least))
+
+
+def plain_values(kind, rules, least):
+    if issubclass(kind, Enum):
+        return list(kind)
+    if kind is int:
+        lows = [rule.ge if isinstance(rule, Ge) else rule.gt + 1 for rule in rules if isinstance(rule, Ge | Gt)]
+        return [max(lows, default=0), min((rule.le for rule in rules if isinstance(rule, Le)), default=2**62)]
+    if kind is str:
+        patterns = [rule.pattern for rule in rules if getattr(rule, "pattern", None)]
+        return ["80/udp" if "udp" in patterns[0] else "a.1"] if patterns else ["", "Zürich"][least:]
+    return {bool: [False, True], bytes: [b"", b"\xff\0"], float: [0.0, 0.25], type(None): [None]}[kind]
+
+
+def leaf(annotation):
+    inner = typing.get_args(annotation)
+    return leaf(inner[typing.get_origin(annotation) is dict]) if inner else annotation
+
+
+@pytest.mark.parametrize("kind", MODELS, ids=lambda kind: kind.__name__)
+def test_a_model_round_trips(kind):
+    random = Random(kind.__name__)
+    for _ in range(20):
+        model = sample(kind, [], random)
+        assert decode(kind, encode(model)) == model
+
+
+@pytest.mark.parametrize("kind", MODELS, ids=lambda kind: kind.__name__)
+def test_a_model_matches_its_message_field_for_field(kind):
+    described = message_class(kind).DESCRIPTOR.fields_by_name
+    assert set(described) == set(kind.model_fields)
+    for name, declared in kind.model_fields.items():
+        field, origin, inner = described[name], typing.get_origin(declared.annotation), leaf(declared.annotation)
+        assert field.is_repeated == (origin in (tuple, dict)), name
+        assert field.has_presence or type(None) not in typing.get_args(declared.annotation), name
+        field = field.message_type.fields_by_name["value"] if origin is dict else field
+        if issubclass(inner, Model):
+            assert field.message_type.name == inner.__name__
+        elif issubclass(inner, Enum):
+            prefix = field.enum_type.values_by_number[0].name.removesuffix("UNSPECIFIED")
+            assert {each.name for each in field.enum_type.values if each.number} == {prefix + e.name for e in inner}
+        else:
+            assert field.type == SCALARS[inner], name
+
+
+@pytest.mark.parametrize("number", [0, 99], ids=["unset", "from a later version"])
+def test_an_unknown_enum_value_is_an_error(number):
+    message = to_proto(Requirements(capacity_milli=1))
+    message.band = number
+    with pytest.raises(InvalidInput, match="band"):
+        decode(Requirements, message.SerializeToString())
+
+
+def test_a_missing_requirement_is_an_error():
+    message = to_proto(read(a_bundle()).bundles[0].jobs[0])
+    message.requirements.ClearField("capacity_milli")
+    with pytest.raises(InvalidInput, match=r"requirements\.capacity_milli: Field required"):
+        decode(Job, message.SerializeToString())
+    message.ClearField("requirements")
+    with pytest.raises(InvalidInput, match="requirements: Field required"):
+        decode(Job, message.SerializeToString())
+
+
+def test_broken_bytes_are_an_error():
+    with pytest.raises(InvalidInput, match="not a Bundle message"):
+        decode(Bundle, encode(read(a_bundle()).bundles[0])[:9])
+
+
+def test_events_travel_in_few_bodies_of_bounded_size():
+    kinds = (EventType.JOB_STARTED, EventType.JOB_ENDED)
+    events = [
+        Event(type=kind, name=str(n), pool="a", at_ms=1, message="x" * 1000) for n in range(500) for kind in kinds
+    ]
+    bodies = [body for _, body in batches(events)]
+    assert (len(by_subject(events)), len(bodies)) == (2, 4)
+    assert max(map(len, bodies)) <= MAX_BATCH_BYTES
+    assert list(decode_events(b"".join(bodies))) == events[::2] + events[1::2]
