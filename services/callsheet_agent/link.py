@@ -1,6 +1,7 @@
 """What one node still owes the control plane."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 
 from callsheet.model.node import Node
 from callsheet_agent.node_agent import NodeAgent
@@ -18,5 +19,7 @@ class Link:
     busy: bool = False
     """Queued, in flight or backing off. So a node has one request at a time."""
     failures: int = 0
+    sign_of_life: asyncio.Event = field(default_factory=asyncio.Event)
+    """Ends a back-off: whoever sends assignments takes reports too."""
     refused_since_ms: int | None = None
     heartbeat_sent_ms: int = 0

@@ -94,6 +94,7 @@ class Session:
     def _on_assignments(self, assignments: Assignments, respond: Respond[Done]) -> None:
         if (link := self._links.get(assignments.node_id)) and link.accepted:
             link.agent.take(assignments)
+            link.sign_of_life.set()
             respond(Done())
 
     def _on_resync(self, resync: Resync, respond: Respond[Done]) -> None:
@@ -152,7 +153,8 @@ class Session:
     async def _back_off(self, link: Link) -> None:
         delay_ms = min(_MAX_RETRY_MS, _FIRST_RETRY_MS << min(link.failures, 16))
         link.failures += 1
-        await asyncio.sleep(delay_ms / 1000)
+        link.sign_of_life.clear()
+        await self._clock.sleep_until(self._clock.now_ms() + delay_ms, link.sign_of_life)
         self._release(link)
 
     def _release(self, link: Link) -> None:

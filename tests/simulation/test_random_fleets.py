@@ -99,6 +99,7 @@ class Play:
         fleet = self._brute_force()
         assert fleet.overbooked() == []
         for name, status in self._statuses.items():
+            assert status["phase"] not in ("starting", "stopping", "failed"), status
             old = before.get(name, {"phase": None, "bookings": []})
             self._check_new_bookings(self._specs[name], status, old["bookings"])
             self._check_nothing_more_fits(fleet, self._specs[name], status)

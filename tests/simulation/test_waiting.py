@@ -5,7 +5,7 @@ import pytest
 from callsheet.errors import NotFound
 from callsheet.model.capabilities import DECKLINK
 from callsheet.model.events import EventType
-from tests.support.builders import a_bundle, a_job, a_node, at, at_ms
+from tests.support.builders import a_bundle, a_job, a_node, a_pool, at, at_ms
 from tests.support.rehearsal import rehearsed
 
 NODE = a_node(
@@ -148,3 +148,13 @@ async def test_explain_counts_nodes_and_names_the_nearest_miss_and_its_holders(f
     assert explanation.earliest_start_ms == at_ms(45)
     with pytest.raises(NotFound):
         await fleet.client.explain("absent")
+
+
+@rehearsed
+async def test_a_job_in_a_new_pool_is_seen_to_start_at_once(fleet):
+    """The node's first report comes before anyone leases its pool."""
+    await fleet.apply(a_node("first"), a_bundle("first"))
+    await fleet.until(1)
+    await fleet.apply(a_pool("new"), a_bundle(pool="new"))
+    await fleet.apply(a_node(pool="new"))
+    assert await fleet.phase() == "running"
