@@ -5,13 +5,15 @@ from typing import Any
 from callsheet.errors import InvalidInput
 from callsheet.kit.service import Answer, Changes
 from callsheet.kit.state import State
-from callsheet.model.events import EventType, ObjectKind
+from callsheet.model.events import Event, EventType, ObjectKind
 from callsheet.model.launch import ProductTemplate
 from callsheet.model.node import DEFAULT_POOL
 from callsheet.model.pool import Pool
 from callsheet.model.queue import Queue
 from callsheet.model.records import Spec
 from callsheet.model.requests import Delete, Done
+from callsheet.model.series import SeriesSpec
+from callsheet_validator.series import existing_occurrences
 
 _NOTHING = Answer(Done(changed=False))
 
@@ -21,6 +23,8 @@ def delete(state: State[Any], request: Delete) -> Answer[Done]:
     match request.kind:
         case ObjectKind.BUNDLE:
             return _delete_bundle(state, name)
+        case ObjectKind.SERIES:
+            return _delete_series(state, name)
         case ObjectKind.POOL:
             if state.get(Pool, name) is None:
                 return _NOTHING
@@ -46,7 +50,24 @@ def _delete_bundle(state: State[Any], bundle_id: str) -> Answer[Done]:
         return _NOTHING
     if spec.deleting:
         return Answer(Done(changed=True))
-    trace = state.trace("delete", spec.trace, {"callsheet.bundle": bundle_id})
-    marked = spec.replace(deleting=True, generation=state.sequence + 1, trace=trace)
-    event = state.event(EventType.BUNDLE_DELETING, bundle_id, spec.shard, trace=trace)
+    marked, event = mark_deleted(state, spec, state.sequence + 1)
     return Answer(Done(changed=True), Changes(put=[marked], events=[event]))
+
+
+def _delete_series(state: State[Any], series_id: str) -> Answer[Done]:
+    """An occurrence that has started is left to finish."""
+    series = state.get(SeriesSpec, series_id)
+    if series is None:
+        return _NOTHING
+    existing = existing_occurrences(state, series, series.made).values()
+    unstarted = (each.spec for each in existing if each.spec.series == series_id and not each.started)
+    marked = [mark_deleted(state, spec, generation) for generation, spec in enumerate(unstarted, state.sequence + 1)]
+    events = [state.event(EventType.SERIES_CHANGED, series_id, DEFAULT_POOL, "deleted"), *(each for _, each in marked)]
+    changes = Changes(put=[spec for spec, _ in marked], delete=[(SeriesSpec, series_id)], events=events)
+    return Answer(Done(changed=True), changes)
+
+
+def mark_deleted(state: State[Any], spec: Spec, generation: int) -> tuple[Spec, Event]:
+    trace = state.trace("delete", spec.trace, {"callsheet.bundle": spec.key})
+    marked = spec.replace(deleting=True, generation=generation, trace=trace)
+    return marked, state.event(EventType.BUNDLE_DELETING, spec.key, spec.shard, trace=trace)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from callsheet.errors import Unreachable
+from callsheet.errors import InvalidInput, Unreachable
 from callsheet.kit.service import Answer, Changes
 from callsheet.kit.state import State
 from callsheet.model.base import Record
@@ -15,22 +15,31 @@ from callsheet.model.pool import Pool
 from callsheet.model.problems import Problem
 from callsheet.model.queue import Queue
 from callsheet.model.records import Placement, Run, Spec
-from callsheet.model.requests import Accepted, Submission, Submit, Submitted
+from callsheet.model.requests import Accepted, Done, Submission, Submit, Submitted
 from callsheet.model.rules import bundle_problems, pool_problems, queue_problems, template_problems, timing_problems
+from callsheet.model.series import MakeOccurrences, Series, SeriesSpec
+from callsheet.model.series_rules import series_problems
 from callsheet.model.status import BundleStatus, Result
 from callsheet.store.interface import Ref
+from callsheet_validator.deleting import mark_deleted
 from callsheet_validator.resolving import Resolver, lookups
+from callsheet_validator.series import Expansion, expand_applied, expand_further
 
 
 def submit_reads(request: Submit) -> Iterator[Ref]:
     for record in (*request.pools, *request.queues, *request.templates):
         yield type(record), record.key
+    if request.series:
+        yield SeriesSpec, request.series.series_id
+        yield from lookups(request.series.bundle)
     for submission in request.bundles:
         yield from bundle_refs(submission.bundle.bundle_id)
         yield from lookups(submission.bundle)
 
 
 def submit(state: State[Any], request: Submit) -> Answer[Submitted]:
+    if request.series and request.bundles:
+        raise InvalidInput("a request holds either a series or bundles")
     intake = _Intake(state, request)
     for pool in request.pools:
         intake.problems += pool_problems(pool)
@@ -43,6 +52,8 @@ def submit(state: State[Any], request: Submit) -> Answer[Submitted]:
         intake.take_setting(ObjectKind.TEMPLATE, template)
     for submission in request.bundles:
         intake.take_bundle(submission)
+    if request.series:
+        intake.take_series(request.series)
     if intake.problems:
         return Answer(Submitted(problems=tuple(intake.problems)))
     reply = Submitted(accepted=tuple(intake.accepted))
@@ -53,6 +64,18 @@ def submit(state: State[Any], request: Submit) -> Answer[Submitted]:
             "Redis is near its memory limit, so nothing new is taken. Raise maxmemory, or delete bundles."
         )
     return Answer(reply, Changes(put=intake.records, events=intake.events))
+
+
+def make_occurrences(state: State[Any], request: MakeOccurrences) -> Answer[Done]:
+    old = state.get(SeriesSpec, request.series_id)
+    if old is None or old.generation != request.generation:
+        return Answer(Done(changed=False))
+    intake, expansion = _Intake(state, Submit(request_id="-")), expand_further(state, old, request.stamps)
+    intake.take_occurrences(expansion)
+    if expansion.spec == old:
+        return Answer(Done(changed=False))
+    event = state.event(EventType.SERIES_EXPANDED, old.key, DEFAULT_POOL, f"to {max(request.stamps, default='now')}")
+    return Answer(Done(changed=True), Changes(put=[*intake.records, expansion.spec], events=[*intake.events, event]))
 
 
 class _Intake:
@@ -77,7 +100,38 @@ class _Intake:
             elif kind is ObjectKind.QUEUE:
                 self.events.append(self._state.event(EventType.QUEUE_CHANGED, record.key, DEFAULT_POOL, result))
 
-    def take_bundle(self, submission: Submission) -> None:
+    def take_series(self, series: Series) -> None:
+        state, series_id = self._state, series.series_id
+        old = state.get(SeriesSpec, series_id)
+        # A `+10m` counts from when it was first written.
+        submitted_ms = old.submitted_ms if old and old.series.local_start == series.local_start else state.now_ms
+        if problems := series_problems(series, submitted_ms):
+            self.problems += problems
+            return
+        result = Result.CREATED if old is None else Result.UNCHANGED if old.series == series else Result.CHANGED
+        self.accepted.append(Accepted(kind=ObjectKind.SERIES, name=series_id, result=result))
+        spec = old or SeriesSpec(series_id=series_id, series=series, generation=0, submitted_ms=submitted_ms)
+        if result is not Result.UNCHANGED:
+            spec = spec.replace(series=series, generation=self._next_generation(), submitted_ms=submitted_ms)
+            self.events.append(state.event(EventType.SERIES_CHANGED, series_id, DEFAULT_POOL, result))
+        expansion = expand_applied(state, spec)
+        self.take_occurrences(expansion)
+        if expansion.spec != old:
+            self.records.append(expansion.spec)
+
+    def take_occurrences(self, expansion: Expansion) -> None:
+        # Removals come first, so that their room is free for what replaces them.
+        for spec in expansion.remove:
+            marked, event = mark_deleted(self._state, spec, self._next_generation())
+            self.records.append(marked)
+            self.events.append(event)
+            self._answer(marked, Result.CHANGED, self._status(marked).replace(bookings=()))
+        for bundle in expansion.submit:
+            self.take_bundle(Submission(bundle=bundle), expansion.spec.key)
+        for existing in expansion.leave:
+            self._answer(existing.spec, Result.UNCHANGED, existing.status.replace(rejection=()))
+
+    def take_bundle(self, submission: Submission, series: str | None = None) -> None:
         document, state = submission.bundle, self._state
         bundle_id = document.bundle_id
         if bundle_id in self._seen:
@@ -85,7 +139,7 @@ class _Intake:
         self._seen.add(bundle_id)
         old, placement = state.get(Spec, bundle_id), state.get(Placement, bundle_id)
         if old is None or old.deleting:
-            self._propose(submission, None, Result.CREATED)
+            self._propose(submission, None, Result.CREATED, series)
             return
         status = self._status(old)
         if old.submitted == document and not status.rejection and not old.refusal:
@@ -94,19 +148,28 @@ class _Intake:
             # Back to the document that stands: only the rejected proposal is withdrawn.
             self._store(placement.spec.replace(generation=self._next_generation()), Result.UNCHANGED, submission)
         else:
-            self._propose(submission, old, Result.CHANGED, status)
+            self._propose(submission, old, Result.CHANGED, series, status)
 
     def _propose(
-        self, submission: Submission, old: Spec | None, result: Result, status: BundleStatus | None = None
+        self,
+        submission: Submission,
+        old: Spec | None,
+        result: Result,
+        series: str | None,
+        status: BundleStatus | None = None,
     ) -> None:
         document, generation = submission.bundle, self._next_generation()
         # A change to a bundle that has finished runs it anew, and its `+10m` counts from now.
         ongoing = old if status and not status.phase.finished else None
         submitted_ms = ongoing.submitted_ms if ongoing else self._state.now_ms
-        if problems := bundle_problems(document) or timing_problems(document, submitted_ms, self._state.now_ms):
+        # A series has been checked as a whole, and a template's `+10m` counts from each occurrence's start.
+        if not series and (
+            problems := bundle_problems(document) or timing_problems(document, submitted_ms, self._state.now_ms)
+        ):
             self.problems += problems
             return
-        bundle, refusal = self._resolver.resolve(document, submitted_ms)
+        origin_ms = document.start.ms if series and document.start else submitted_ms
+        bundle, refusal = self._resolver.resolve(document, origin_ms)
         if old and status and refusal:
             if not old.refusal:
                 self._answer(old, Result.REJECTED, status.replace(rejection=refusal))
@@ -123,6 +186,8 @@ class _Intake:
             submitted_ms=submitted_ms,
             refusal=refusal,
             trace=ongoing.trace if ongoing else "",
+            series=series or (old.series if old else None),
+            edited=not series and old is not None and old.series is not None,
         )
         self._store(spec, result, submission)
 
@@ -151,7 +216,7 @@ class _Intake:
                 kind=ObjectKind.BUNDLE,
                 name=spec.bundle_id,
                 result=result,
-                generation=spec.generation if undecided else 0,
+                generation=spec.generation if undecided and not spec.deleting else 0,
                 status=status,
                 spec=spec if undecided and self._dry_run else None,
             )

@@ -70,6 +70,13 @@ def a_bundle(
     return {"kind": "Bundle", "bundleId": bundle_id, "jobs": list(jobs)} | times | fields
 
 
+def a_series(series_id: str = "news", bundle: Doc | None = None, **fields: Any) -> Doc:
+    """Daily at 01:00 UTC for 30 minutes, booked three days ahead. `bundle` is as from `a_bundle`."""
+    content = {key: value for key, value in (bundle or a_bundle()).items() if key not in ("kind", "bundleId")}
+    calendar = {"startDateTime": at(60), "rrule": "FREQ=DAILY", "duration": "30m", "horizon": "3d"}
+    return {"kind": "Series", "seriesId": series_id, "bundle": content} | calendar | fields
+
+
 def a_command(*command: str, **fields: Any) -> Doc:
     return {"kind": "command", "command": list(command or ["sleep", "600"])} | fields
 

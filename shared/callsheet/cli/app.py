@@ -16,11 +16,12 @@ COMMANDS = {
     "Book": {
         "apply": ("submit", "Submit manifests, and wait for each verdict."),
         "plan": ("submit", "Show what apply would book, and change nothing."),
-        "delete": ("delete", "Remove a bundle, pool or template."),
+        "extend": ("extend", "Give a show that overruns a later stop."),
+        "delete": ("delete", "Remove a bundle, series, node, pool, queue or template."),
     },
     "Look": {
-        "get": ("get", "List bundles, nodes, pools or templates."),
-        "describe": ("describe", "Show all about one bundle or node."),
+        "get": ("get", "List bundles, series, nodes, pools, queues or templates."),
+        "describe": ("describe", "Show all about one bundle, series or node."),
         "explain": ("describe", "Say why a bundle waits, and when it could start."),
         "events": ("events", "Show what has happened."),
         "logs": ("logs", "Show what a bundle's jobs wrote."),
@@ -29,6 +30,7 @@ COMMANDS = {
     "Manage nodes": {
         "cordon": ("cordon", "Stop new bookings on a node."),
         "uncordon": ("cordon", "Let a node take bookings again."),
+        "drain": ("drain", "Move a node's bookings elsewhere, and wait until it is empty."),
     },
     "Work without a server": {
         "validate": ("validate", "List every error in manifests."),

@@ -71,9 +71,9 @@ class Output:
             self.error("interrupted")
 
     @contextlib.contextmanager
-    def progress(self, label: str, total: int) -> Iterator[Callable[[int], None] | None]:
+    def progress(self, label: str, total: int | None) -> Iterator[Callable[[int], None] | None]:
         """Yields what to call with the count so far, or None where nobody watches."""
-        if self.as_json or total < 2 or not sys.stderr.isatty():
+        if self.as_json or total in (0, 1) or not sys.stderr.isatty():
             yield None
             return
         from rich import console, progress

@@ -29,8 +29,12 @@ def plain(text: str, keep: str = "") -> str:
     return "".join(each if each.isprintable() or each in keep else ascii(each)[1:-1] for each in text)
 
 
+def plural(noun: str) -> str:
+    return noun if noun == "series" else f"{noun}s"
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun if count == 1 else plural(noun)}"
 
 
 def listed(items: Iterable[object], limit: int | None = None) -> str:

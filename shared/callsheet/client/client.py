@@ -17,6 +17,7 @@ from callsheet.model.drain import DrainStatus
 from callsheet.model.events import Event, EventType, ObjectKind
 from callsheet.model.launch import ProductTemplate
 from callsheet.model.queue import QueueStatus
+from callsheet.model.series import SeriesStatus
 from callsheet.model.status import (
     BundleDetail,
     BundleStatus,
@@ -122,8 +123,10 @@ class Client:
             return status
         raise NotFound(f"there is no bundle {bundle_id!r}")
 
-    async def bundles(self) -> list[BundleStatus]:
-        """By id."""
+    async def bundles(self, bundle_ids: Iterable[str] | None = None) -> list[BundleStatus]:
+        """By id: all, or those of `bundle_ids` that exist."""
+        if bundle_ids is not None:
+            return await self._asker.statuses(sorted(set(bundle_ids)))
         found: dict[str, BundleStatus] = {}
         cursor: int | None = 0
         while cursor is not None:
@@ -158,6 +161,9 @@ class Client:
 
     async def queues(self, name: str | None = None) -> list[QueueStatus]:
         return list((await self._ask(routes.QUEUES, requests.Lookup(name=name))).queues)
+
+    async def series(self, series_id: str | None = None) -> list[SeriesStatus]:
+        return list((await self._ask(routes.SERIES, requests.Lookup(name=series_id))).series)
 
     async def templates(self, name: str | None = None) -> list[ProductTemplate]:
         return list((await self._ask(routes.TEMPLATES, requests.Lookup(name=name))).templates)

@@ -14,12 +14,17 @@ from callsheet.model.problems import InvalidDocuments, Problem
 from callsheet.model.queue import Queue
 from callsheet.model.requests import Accepted, Extend, Plan, Submission, Submit
 from callsheet.model.rules import bundle_problems
+from callsheet.model.series import Series
+from callsheet.model.series_rules import series_problems
 from callsheet.model.status import BundleStatus, Result, Verdict
 from callsheet.telemetry.tracing import Tracing
 from callsheet.wire import routes
 from callsheet.wire.codec import encode
 
-Applicable = Bundle | Pool | Queue | ProductTemplate
+Applicable = Bundle | Series | Pool | Queue | ProductTemplate
+
+_Batch = list[Bundle] | Series
+"""What one request holds."""
 
 MAX_BUNDLE_BYTES = 256 * 1024
 _PLAN_MS_PER_BUNDLE = 10
@@ -30,7 +35,7 @@ class Outcome:
     bundles: tuple[Verdict, ...]
     """By id."""
     others: tuple[tuple[ObjectKind, str, Result], ...]
-    """Pools, queues and templates."""
+    """Pools, queues, templates and series."""
 
     @property
     def ok(self) -> bool:
@@ -46,13 +51,16 @@ class Submitter:
     async def apply(
         self, documents: Iterable[Applicable], *, wait: bool, on_progress: Callable[[int], None] | None
     ) -> Outcome:
+        documents = list(documents)
         setup, batches = _prepare(documents)
         if len(batches) > 1:
             # One request is stored whole or not at all. For several, ask first whether a stop is in the past.
-            await self._dry_run(setup, [[bundle for bundle in batch if _has_stop(bundle)] for batch in batches])
+            await self._dry_run(setup, list(map(_depending_on_now, batches)))
         await self._feed.start()
         accepted: list[Accepted] = []
-        with self._feed.awaiting([bundle.bundle_id for batch in batches for bundle in batch], on_progress) as awaited:
+        bundle_ids = [each.bundle_id for each in documents if isinstance(each, Bundle)]
+        series_ids = [each.series_id for each in documents if isinstance(each, Series)]
+        with self._feed.awaiting(bundle_ids, on_progress, series_ids) as awaited:
             for number, batch in enumerate(batches):
                 for each in await self._submit(Submit(request_id="-") if number else setup, batch):
                     accepted.append(each)
@@ -85,15 +93,15 @@ class Submitter:
             statuses |= {status.bundle_id: status for status in page.bundles}
         return _outcome(accepted, statuses)
 
-    async def _submit(self, setup: Submit, bundles: Sequence[Bundle]) -> Sequence[Accepted]:
-        submissions = [Submission(bundle=bundle) for bundle in bundles]
+    async def _submit(self, setup: Submit, batch: _Batch) -> Sequence[Accepted]:
+        request = _request(setup, batch).replace(request_id=new_request_id())
+        submissions = request.bundles
         spans = []
         if self._tracing.recording:
-            spans = [self._tracing.begin("apply", {"callsheet.bundle": bundle.bundle_id}) for bundle in bundles]
-            submissions = [each.replace(trace=span.context) for each, span in zip(submissions, spans, strict=True)]
+            spans = [self._tracing.begin("apply", {"callsheet.bundle": each.bundle.bundle_id}) for each in submissions]
+            submissions = tuple(each.replace(trace=span.context) for each, span in zip(submissions, spans, strict=True))
         try:
-            request = setup.replace(request_id=new_request_id(), bundles=tuple(submissions))
-            reply = await self._asker.ask(routes.SUBMIT, request)
+            reply = await self._asker.ask(routes.SUBMIT, request.replace(bundles=submissions))
         finally:
             for span in spans:
                 span.end()
@@ -101,13 +109,12 @@ class Submitter:
             raise InvalidDocuments(reply.problems)
         return reply.accepted
 
-    async def _dry_run(self, setup: Submit, batches: Sequence[Sequence[Bundle]]) -> list[Accepted]:
+    async def _dry_run(self, setup: Submit, batches: Sequence[_Batch]) -> list[Accepted]:
         accepted: dict[tuple[ObjectKind, str], Accepted] = {}
         problems: list[Problem] = []
         for number, batch in enumerate(batches):
             if batch or number == 0:
-                request = setup.replace(dry_run=True, bundles=tuple(Submission(bundle=bundle) for bundle in batch))
-                reply = await self._asker.ask(routes.SUBMIT, request)
+                reply = await self._asker.ask(routes.SUBMIT, _request(setup, batch).replace(dry_run=True))
                 accepted |= {(each.kind, each.name): each for each in reply.accepted}
                 problems += reply.problems
         if problems:
@@ -115,15 +122,15 @@ class Submitter:
         return list(accepted.values())
 
 
-def _prepare(documents: Iterable[Applicable]) -> tuple[Submit, list[list[Bundle]]]:
-    """A request with everything but the bundles, and the bundles in at least one batch."""
+def _prepare(documents: Iterable[Applicable]) -> tuple[Submit, list[_Batch]]:
+    """A request with everything but the bundles and series, and those in at least one batch."""
     documents = list(documents)
     for document in documents:
         if not isinstance(document, Applicable):
             raise TypeError(f"a {type(document).__name__} cannot be applied")
-    bundles = [each for each in documents if isinstance(each, Bundle)]
-    sizes = [len(encode(bundle)) for bundle in bundles]
-    if problems := list(_problems(bundles, sizes)):
+    work = [each for each in documents if isinstance(each, Bundle | Series)]
+    sizes = [len(encode(each)) for each in work]
+    if problems := list(_problems(work, sizes)):
         raise InvalidDocuments(problems)
     setup = Submit(
         request_id=new_request_id(),
@@ -131,29 +138,51 @@ def _prepare(documents: Iterable[Applicable]) -> tuple[Submit, list[list[Bundle]
         queues=tuple(each for each in documents if isinstance(each, Queue)),
         templates=tuple(each for each in documents if isinstance(each, ProductTemplate)),
     )
-    batches: list[list[Bundle]] = [[]]
+    batches: list[_Batch] = [[]]
     room = MAX_BUNDLE_BYTES - len(encode(setup))
     if room < 0:
         message = "the pools, queues and templates come to more than 256 KiB"
         raise InvalidDocuments([Problem(field="", message=message, hint="apply them a few at a time")])
-    for bundle, size in zip(bundles, sizes, strict=True):
-        if size > room or len(batches[-1]) == BATCH:
-            batches.append([])
-            room = MAX_BUNDLE_BYTES
-        batches[-1].append(bundle)
-        room -= size
+    for document, size in zip(work, sizes, strict=True):
+        last = batches[-1]
+        if isinstance(document, Series):
+            batches.append(document)
+        elif isinstance(last, Series) or size > room or len(last) == BATCH:
+            batches.append([document])
+            room = MAX_BUNDLE_BYTES - size
+        else:
+            last.append(document)
+            room -= size
     return setup, batches
 
 
-def _problems(bundles: Sequence[Bundle], sizes: Sequence[int]) -> Iterator[Problem]:
-    for bundle, size in zip(bundles, sizes, strict=True):
-        yield from bundle_problems(bundle)
+def _problems(documents: Sequence[Bundle | Series], sizes: Sequence[int]) -> Iterator[Problem]:
+    seen = Counter[tuple[str, str]]()
+    for each, size in zip(documents, sizes, strict=True):
+        if isinstance(each, Series):
+            label, id_key = f"Series {each.series_id}", "seriesId"
+            yield from series_problems(each)
+        else:
+            label, id_key = f"Bundle {each.bundle_id}", "bundleId"
+            yield from bundle_problems(each)
+        seen[label, id_key] += 1
         if size > MAX_BUNDLE_BYTES:
-            message = f"it takes {size // 1024} KiB, and the limit is 256 KiB"
-            yield Problem(document=f"Bundle {bundle.bundle_id}", field="", message=message)
-    for bundle_id, count in Counter(bundle.bundle_id for bundle in bundles).items():
+            yield Problem(document=label, field="", message=f"it takes {size // 1024} KiB, and the limit is 256 KiB")
+    for (label, id_key), count in seen.items():
         if count > 1:
-            yield Problem(document=f"Bundle {bundle_id}", field="bundleId", message=f"it is given {count} times")
+            yield Problem(document=label, field=id_key, message=f"it is given {count} times")
+
+
+def _request(setup: Submit, batch: _Batch) -> Submit:
+    if isinstance(batch, Series):
+        return setup.replace(series=batch)
+    return setup.replace(bundles=tuple(Submission(bundle=bundle) for bundle in batch))
+
+
+def _depending_on_now(batch: _Batch) -> _Batch:
+    if isinstance(batch, Series):
+        return batch if batch.local_start.relative else []
+    return [bundle for bundle in batch if _has_stop(bundle)]
 
 
 def _has_stop(bundle: Bundle) -> bool:
@@ -164,7 +193,8 @@ def _has_stop(bundle: Bundle) -> bool:
 
 def _outcome(accepted: Sequence[Accepted], statuses: dict[str, BundleStatus]) -> Outcome:
     verdicts = []
-    for each in accepted:
+    # A bundle document may follow its series, and edit an occurrence.
+    for each in {(each.kind, each.name): each for each in accepted}.values():
         if each.kind is ObjectKind.BUNDLE:
             # A change that the validator turned away is not stored, so no later status knows why.
             status = each.status if each.status and each.result is Result.REJECTED else statuses[each.name]

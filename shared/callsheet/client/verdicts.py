@@ -41,6 +41,8 @@ class Awaited:
             del self._generations[status.bundle_id]
             self._decided += 1
             self._progress.set()
+            if self._on_progress:
+                self._on_progress(self._decided)
 
     async def wait(self) -> None:
         clock = self._asker.clock
@@ -52,8 +54,6 @@ class Awaited:
                 await self._poll()
             if self._progress.is_set():
                 progress_ms = clock.now_ms()
-                if self._on_progress:
-                    self._on_progress(self._decided)
             elif clock.now_ms() - progress_ms > _PATIENCE_TIMEOUTS * self._asker.timeout_ms:
                 raise Unreachable(
                     f"all is stored, but the placer has given no verdict on {len(self._generations)} bundle(s). "
@@ -84,20 +84,29 @@ class VerdictFeed:
             await self._asker.bus.follow(_VERDICTS, self._hear)
 
     @contextlib.contextmanager
-    def awaiting(self, bundle_ids: Sequence[str], on_progress: Callable[[int], None] | None) -> Iterator[Awaited]:
+    def awaiting(
+        self, bundle_ids: Sequence[str], on_progress: Callable[[int], None] | None, series_ids: Sequence[str] = ()
+    ) -> Iterator[Awaited]:
         awaited = Awaited(self._asker, on_progress)
-        for bundle_id in bundle_ids:
-            self._waiting.setdefault(bundle_id, []).append(awaited)
+        keys = [*bundle_ids, *map(_series_key, series_ids)]
+        for key in keys:
+            self._waiting.setdefault(key, []).append(awaited)
         try:
             yield awaited
         finally:
-            for bundle_id in bundle_ids:
-                self._waiting[bundle_id].remove(awaited)
-                if not self._waiting[bundle_id]:
-                    del self._waiting[bundle_id]
+            for key in keys:
+                self._waiting[key].remove(awaited)
+                if not self._waiting[key]:
+                    del self._waiting[key]
 
     def _hear(self, events: Sequence[Event]) -> None:
         for event in events:
             if event.status:
-                for awaited in self._waiting.get(event.name, ()):
-                    awaited.hear(event.status)
+                for key in (event.name, _series_key(event.status.series)):
+                    for awaited in self._waiting.get(key, ()):
+                        awaited.hear(event.status)
+
+
+def _series_key(series_id: str | None) -> str:
+    """Only the validator's reply names a series' bundles."""
+    return f"series/{series_id or ''}"

@@ -24,6 +24,7 @@ from callsheet.model.node import MAX_CORES, MAX_ENTRIES, MAX_SLOTS
 from callsheet.model.ports import parse_port
 
 _STAND_IN_JOB = Job(job_name=values.UNNAMED, requirements=Requirements(capacity_milli=0))
+STAND_IN_BUNDLE = Bundle(bundle_id=values.UNNAMED, jobs=(_STAND_IN_JOB,))
 
 _capability_need = Shape(
     {
@@ -120,18 +121,22 @@ _resilience = Shape(
         "allowDegraded": Key("allow_degraded", values.flag),
     }
 ).into(Resilience)
+_CONTENT_KEYS = {
+    "pool": Key("pool", values.name),
+    "queue": Key("queue", values.name),
+    "jobs": Key("jobs", _jobs, "[{jobName: encode, requirements: {requiredCapacity: 4}}]", (_STAND_IN_JOB,)),
+    "intraReplicaPlacement": Key("placement", _PLACEMENT.fields),
+    "resiliencePolicy": Key("resilience", _resilience, stand_in=Resilience(), empty_is_mapping=True),
+    "onNodeLost": Key("on_node_lost", values.choice(OnNodeLost)),
+}
+_REPEATED_BUNDLE = Shape(_CONTENT_KEYS, ignored=("kind",))
 _BUNDLE = Shape(
     {
         "bundleId": Key("bundle_id", values.name, "cup-final", values.UNNAMED),
-        "pool": Key("pool", values.name),
-        "queue": Key("queue", values.name),
         "startDateTime": Key("start", times.moment),
         "stopDateTime": Key("stop", times.moment),
         "duration": Key("duration_ms", times.positive_duration),
-        "jobs": Key("jobs", _jobs, "[{jobName: encode, requirements: {requiredCapacity: 4}}]", (_STAND_IN_JOB,)),
-        "intraReplicaPlacement": Key("placement", _PLACEMENT.fields),
-        "resiliencePolicy": Key("resilience", _resilience, stand_in=Resilience(), empty_is_mapping=True),
-        "onNodeLost": Key("on_node_lost", values.choice(OnNodeLost)),
+        **_CONTENT_KEYS,
     },
     ignored=("kind", "timeZone"),
 )
@@ -139,9 +144,19 @@ _BUNDLE = Shape(
 
 def read_bundle(document: dict[str, Any], scope: Scope) -> Bundle:
     time_zone = times.enter_zone(document, scope)
-    fields = _BUNDLE.fields(document, scope)
+    return _bundle(_BUNDLE.fields(document, scope) | {"time_zone": time_zone}, scope)
+
+
+def read_repeated_bundle(value: Any, scope: Scope) -> Bundle:
+    """A series' `bundle`, which has no id and no window of its own."""
+    fields = _REPEATED_BUNDLE.fields(value, scope) | {"bundle_id": values.UNNAMED}
+    # Every occurrence has a stop, which decides what reserved tags mean.
+    return _bundle(fields | {"duration_ms": 1}, scope).replace(duration_ms=None)
+
+
+def _bundle(fields: dict[str, Any], scope: Scope) -> Bundle:
     placement = fields.pop("placement", {})
-    bundle = Bundle(time_zone=time_zone, **fields, **placement)
+    bundle = Bundle(**fields, **placement)
     if not any(job.launch or job.backup for job in bundle.jobs):
         return bundle
     return bundle.replace(jobs=tuple(_settled(position, bundle, scope) for position in range(len(bundle.jobs))))

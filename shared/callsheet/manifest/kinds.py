@@ -8,12 +8,14 @@ from callsheet.manifest.bundles import read_bundle
 from callsheet.manifest.launches import read_template
 from callsheet.manifest.nodes import read_node, read_pool
 from callsheet.manifest.queues import read_queue
+from callsheet.manifest.series import read_series
 from callsheet.manifest.shapes import Invalid, Key, Reader, Scope, Shape, as_written, describe, is_absent
 from callsheet.model import rules
 from callsheet.model.findings import Finding, nearest
 from callsheet.model.launch import Moment
 from callsheet.model.problems import Problem
 from callsheet.model.script import Action, Cue
+from callsheet.model.series_rules import series_problems
 
 
 class Kind(NamedTuple):
@@ -62,8 +64,10 @@ def kind_reader(*kinds: Kind) -> Reader[Kind]:
 
 NODE = Kind("Node", "nodes", (("nodeId", "node_id"),), read_node, rules.node_problems)
 BUNDLE = Kind("Bundle", "bundles", (("bundleId", "bundle_id"),), read_bundle, rules.bundle_problems)
+SERIES = Kind("Series", "series", (("seriesId", "series_id"),), read_series, series_problems)
 _APPLICABLE = (
     BUNDLE,
+    SERIES,
     NODE,
     Kind("Pool", "pools", (("name", "name"),), read_pool, rules.pool_problems),
     Kind("Queue", "queues", (("name", "name"),), read_queue, rules.queue_problems),

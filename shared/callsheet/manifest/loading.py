@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from callsheet.manifest.kinds import BUNDLE, KINDS, Kind, kind_reader, read_document, report_rules
+from callsheet.manifest.kinds import BUNDLE, KINDS, SERIES, Kind, kind_reader, read_document, report_rules
 from callsheet.manifest.limits import MAX_PROBLEMS
 from callsheet.manifest.shapes import Invalid, Scope, as_written
 from callsheet.manifest.sources import Origin, RawDocument, printable, read_sources, read_text
@@ -18,6 +18,8 @@ from callsheet.model.problems import InvalidDocuments, Problem
 from callsheet.model.queue import Queue
 from callsheet.model.rules import timing_problems
 from callsheet.model.script import Cue
+from callsheet.model.series import Series
+from callsheet.model.series_rules import series_problems
 
 
 class _Place(NamedTuple):
@@ -34,6 +36,7 @@ class Manifests:
     queues: tuple[Queue, ...] = ()
     templates: tuple[ProductTemplate, ...] = ()
     bundles: tuple[Bundle, ...] = ()
+    series: tuple[Series, ...] = ()
     cues: tuple[Cue, ...] = ()
     warnings: tuple[Problem, ...] = ()
     _places: Mapping[str, _Place] = field(default_factory=dict, repr=False, compare=False)
@@ -44,9 +47,13 @@ class Manifests:
         return *self.pools, *self.queues, *self.templates
 
     @property
-    def applicable(self) -> tuple[Pool | Queue | ProductTemplate | Bundle, ...]:
-        """What `Client.apply` takes."""
-        return *self.setup, *self.bundles
+    def applicable(self) -> tuple[Pool | Queue | ProductTemplate | Bundle | Series, ...]:
+        """What `Client.apply` takes. Bundles and series are in file order, since the first to ask gets the room."""
+        if not self.series:
+            return *self.setup, *self.bundles
+        by_label: dict[str, Bundle | Series] = {f"Bundle {each.bundle_id}": each for each in self.bundles}
+        by_label |= {f"Series {each.series_id}": each for each in self.series}
+        return *self.setup, *(by_label.pop(label) for label in self._places if label in by_label), *by_label.values()
 
     def locate(self, problem: Problem) -> Problem:
         """Add the file and line to a problem that was found elsewhere, by its `document` and `field`."""
@@ -108,6 +115,8 @@ class _Collector:
         else:
             if kind is BUNDLE and self._now_ms is not None:
                 report_rules(timing_problems(model, self._now_ms, self._now_ms), scope)
+            elif kind is SERIES and self._now_ms is not None and not scope.errors and model.local_start.relative:
+                report_rules(series_problems(model, self._now_ms), scope)
             self.models[kind.collection].append(model)
             label = self._claim_id(kind, model, scope, origin)
         if scope.errors:

@@ -53,6 +53,11 @@ def moment(value: Any, scope: Scope) -> Moment:
     return Moment(ms=at_ms)
 
 
+def is_local(found: str) -> bool:
+    parts = _TIME.fullmatch(found.strip())
+    return parts is not None and not parts["offset"]
+
+
 def _offset(parts: re.Match[str]) -> tzinfo | None:
     if not parts["sign"]:
         return UTC if parts["offset"] else None

@@ -1,5 +1,6 @@
 """Models back to documents, which the reader turns into the same models."""
 
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -10,6 +11,7 @@ from callsheet.model.node import Node
 from callsheet.model.pool import Pool
 from callsheet.model.queue import MEMORY, Amounts, Queue
 from callsheet.model.script import Document
+from callsheet.model.series import Series
 from callsheet.model.units import format_duration, from_milli
 from callsheet.model.window_rules import format_moment
 
@@ -29,6 +31,8 @@ def to_document(model: Document) -> Fields:
             return {"kind": "ProductTemplate", **_template(model)}
         case Bundle():
             return {"kind": "Bundle", **_bundle(model)}
+        case Series():
+            return {"kind": "Series", **_series(model)}
 
 
 def _given(**fields: Any) -> Fields:
@@ -129,6 +133,23 @@ def _bundle(bundle: Bundle) -> Fields:
         resiliencePolicy=bundle.resilience and _resilience(bundle.resilience),
         onNodeLost=_unless_default(bundle, "on_node_lost"),
     )
+
+
+def _series(series: Series) -> Fields:
+    exceptions = [
+        f"{datetime.fromisoformat(each):%Y-%m-%d %H:%M}" if "T" in each else str(date.fromisoformat(each))
+        for each in series.exceptions
+    ]
+    return {
+        "seriesId": series.series_id,
+        "timeZone": series.time_zone,
+        "startDateTime": format_moment(series.local_start).replace("T", " ").removesuffix("Z"),
+        "rrule": series.rrule,
+        "except": exceptions,
+        "duration": format_duration(series.duration_ms),
+        "horizon": format_duration(series.horizon_ms),
+        "bundle": {key: value for key, value in _bundle(series.bundle).items() if key != "bundleId"},
+    }
 
 
 def _resilience(policy: Resilience) -> Fields:

@@ -40,6 +40,8 @@ class EventType(StrEnum):
     QUEUE_CHANGED = "queue.changed"
     POOL_NAMED = "pool.named"
     POOL_CHANGED = "pool.changed"
+    SERIES_CHANGED = "series.changed"
+    SERIES_EXPANDED = "series.expanded"
 
     @property
     def about(self) -> "ObjectKind":
@@ -52,6 +54,7 @@ class ObjectKind(StrEnum):
     POOL = "pool"
     QUEUE = "queue"
     TEMPLATE = "template"
+    SERIES = "series"
 
 
 _ABOUT = {each: ObjectKind(each.partition(".")[0].replace("job", "bundle")) for each in EventType}

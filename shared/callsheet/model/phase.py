@@ -41,6 +41,7 @@ def bundle_status(spec: Spec, placement: Placement | None, run: Run | None, now_
     start_ms = began_ms or (bundle.start.ms if bundle.start else None)
     return BundleStatus(
         bundle_id=spec.bundle_id,
+        series=spec.series,
         pool=bundle.pool,
         band=bundle.band,
         phase=phase,

@@ -40,6 +40,9 @@ class Spec(BundleRecord):
     extension: bool = False
     """This generation only moves the stop, and may move unstarted bookings out of its way."""
     trace: str = ""
+    series: str | None = None
+    edited: bool = False
+    """It is an occurrence that a user has changed, so it no longer follows its series."""
 
     @property
     def submitted(self) -> Bundle:

@@ -10,6 +10,7 @@ from callsheet.model.pool import Pool
 from callsheet.model.problems import Problem
 from callsheet.model.queue import Queue, QueueStatus
 from callsheet.model.records import Spec
+from callsheet.model.series import Series
 from callsheet.model.status import BundleStatus, NodeStatus, PoolStatus, Result
 from callsheet.model.units import MAX_DURATION_MS
 
@@ -31,6 +32,8 @@ class Submit(Command):
     templates: tuple[ProductTemplate, ...] = ()
     bundles: tuple[Submission, ...] = ()
     dry_run: bool = False
+    series: Series | None = None
+    """It comes without bundles, which might be its own occurrences."""
 
 
 class Accepted(Model):

@@ -29,10 +29,11 @@ from callsheet.v1 import pool_pb2 as callsheet_dot_v1_dot_pool__pb2
 from callsheet.v1 import problems_pb2 as callsheet_dot_v1_dot_problems__pb2
 from callsheet.v1 import queue_pb2 as callsheet_dot_v1_dot_queue__pb2
 from callsheet.v1 import records_pb2 as callsheet_dot_v1_dot_records__pb2
+from callsheet.v1 import series_pb2 as callsheet_dot_v1_dot_series__pb2
 from callsheet.v1 import status_pb2 as callsheet_dot_v1_dot_status__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63\x61llsheet/v1/requests.proto\x12\x0c\x63\x61llsheet.v1\x1a\x19\x63\x61llsheet/v1/bundle.proto\x1a\x19\x63\x61llsheet/v1/events.proto\x1a\x19\x63\x61llsheet/v1/launch.proto\x1a\x17\x63\x61llsheet/v1/pool.proto\x1a\x1b\x63\x61llsheet/v1/problems.proto\x1a\x18\x63\x61llsheet/v1/queue.proto\x1a\x1a\x63\x61llsheet/v1/records.proto\x1a\x19\x63\x61llsheet/v1/status.proto\"A\n\nSubmission\x12$\n\x06\x62undle\x18\x01 \x01(\x0b\x32\x14.callsheet.v1.Bundle\x12\r\n\x05trace\x18\x02 \x01(\t\"\xd2\x01\n\x06Submit\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12!\n\x05pools\x18\x02 \x03(\x0b\x32\x12.callsheet.v1.Pool\x12#\n\x06queues\x18\x03 \x03(\x0b\x32\x13.callsheet.v1.Queue\x12\x30\n\ttemplates\x18\x04 \x03(\x0b\x32\x1d.callsheet.v1.ProductTemplate\x12)\n\x07\x62undles\x18\x05 \x03(\x0b\x32\x18.callsheet.v1.Submission\x12\x0f\n\x07\x64ry_run\x18\x06 \x01(\x08\"\xc8\x01\n\x08\x41\x63\x63\x65pted\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.callsheet.v1.ObjectKind\x12\x0c\n\x04name\x18\x02 \x01(\t\x12$\n\x06result\x18\x03 \x01(\x0e\x32\x14.callsheet.v1.Result\x12\x12\n\ngeneration\x18\x04 \x01(\x03\x12*\n\x06status\x18\x05 \x01(\x0b\x32\x1a.callsheet.v1.BundleStatus\x12 \n\x04spec\x18\x06 \x01(\x0b\x32\x12.callsheet.v1.Spec\"^\n\tSubmitted\x12(\n\x08\x61\x63\x63\x65pted\x18\x01 \x03(\x0b\x32\x16.callsheet.v1.Accepted\x12\'\n\x08problems\x18\x02 \x03(\x0b\x32\x15.callsheet.v1.Problem\"R\n\x06\x44\x65lete\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12&\n\x04kind\x18\x02 \x01(\x0e\x32\x18.callsheet.v1.ObjectKind\x12\x0c\n\x04name\x18\x03 \x01(\t\"]\n\x06\x43ordon\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07node_id\x18\x02 \x01(\t\x12\x10\n\x08\x63ordoned\x18\x03 \x01(\x08\x12\r\n\x05\x64rain\x18\x04 \x01(\x08\x12\r\n\x05\x66orce\x18\x05 \x01(\x08\">\n\x06\x45xtend\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x11\n\tbundle_id\x18\x02 \x01(\t\x12\r\n\x05\x62y_ms\x18\x03 \x01(\x03\"\x9b\x01\n\x07Rescale\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x11\n\tbundle_id\x18\x02 \x01(\t\x12\x37\n\tinstances\x18\x03 \x03(\x0b\x32$.callsheet.v1.Rescale.InstancesEntry\x1a\x30\n\x0eInstancesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\";\n\x08\x41skDrain\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\"6\n\tQueueList\x12)\n\x06queues\x18\x01 \x03(\x0b\x32\x19.callsheet.v1.QueueStatus\"\x17\n\x04\x44one\x12\x0f\n\x07\x63hanged\x18\x01 \x01(\x08\"q\n\x04Plan\x12!\n\x05specs\x18\x01 \x03(\x0b\x32\x12.callsheet.v1.Spec\x12!\n\x05pools\x18\x02 \x03(\x0b\x32\x12.callsheet.v1.Pool\x12#\n\x06queues\x18\x03 \x03(\x0b\x32\x13.callsheet.v1.Queue\"1\n\x0bListBundles\x12\x12\n\nbundle_ids\x18\x01 \x03(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x03\"c\n\nBundlePage\x12+\n\x07\x62undles\x18\x01 \x03(\x0b\x32\x1a.callsheet.v1.BundleStatus\x12\x18\n\x0bnext_cursor\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\x0e\n\x0c_next_cursor\"$\n\x06Lookup\x12\x11\n\x04name\x18\x01 \x01(\tH\x00\x88\x01\x01\x42\x07\n\x05_name\"<\n\tListNodes\x12\x14\n\x07node_id\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\tB\n\n\x08_node_id\"A\n\x08NodePage\x12\'\n\x05nodes\x18\x01 \x03(\x0b\x32\x18.callsheet.v1.NodeStatus\x12\x0c\n\x04more\x18\x02 \x01(\x08\"3\n\x08PoolList\x12\'\n\x05pools\x18\x01 \x03(\x0b\x32\x18.callsheet.v1.PoolStatus\"@\n\x0cTemplateList\x12\x30\n\ttemplates\x18\x01 \x03(\x0b\x32\x1d.callsheet.v1.ProductTemplate\"\x1d\n\x0c\x41skSightings\x12\r\n\x05shard\x18\x01 \x01(\t\"}\n\tSightings\x12=\n\x0clast_seen_ms\x18\x01 \x03(\x0b\x32\'.callsheet.v1.Sightings.LastSeenMsEntry\x1a\x31\n\x0fLastSeenMsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"_\n\nListEvents\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.callsheet.v1.ObjectKind\x12\x11\n\x04name\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\r\n\x05limit\x18\x03 \x01(\x03\x42\x07\n\x05_name\"\x17\n\x04Ping\x12\x0f\n\x07service\x18\x01 \x01(\t\")\n\x07\x46\x61ilure\x12\r\n\x05\x65rror\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63\x61llsheet/v1/requests.proto\x12\x0c\x63\x61llsheet.v1\x1a\x19\x63\x61llsheet/v1/bundle.proto\x1a\x19\x63\x61llsheet/v1/events.proto\x1a\x19\x63\x61llsheet/v1/launch.proto\x1a\x17\x63\x61llsheet/v1/pool.proto\x1a\x1b\x63\x61llsheet/v1/problems.proto\x1a\x18\x63\x61llsheet/v1/queue.proto\x1a\x1a\x63\x61llsheet/v1/records.proto\x1a\x19\x63\x61llsheet/v1/series.proto\x1a\x19\x63\x61llsheet/v1/status.proto\"A\n\nSubmission\x12$\n\x06\x62undle\x18\x01 \x01(\x0b\x32\x14.callsheet.v1.Bundle\x12\r\n\x05trace\x18\x02 \x01(\t\"\xf8\x01\n\x06Submit\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12!\n\x05pools\x18\x02 \x03(\x0b\x32\x12.callsheet.v1.Pool\x12#\n\x06queues\x18\x03 \x03(\x0b\x32\x13.callsheet.v1.Queue\x12\x30\n\ttemplates\x18\x04 \x03(\x0b\x32\x1d.callsheet.v1.ProductTemplate\x12)\n\x07\x62undles\x18\x05 \x03(\x0b\x32\x18.callsheet.v1.Submission\x12\x0f\n\x07\x64ry_run\x18\x06 \x01(\x08\x12$\n\x06series\x18\x07 \x01(\x0b\x32\x14.callsheet.v1.Series\"\xc8\x01\n\x08\x41\x63\x63\x65pted\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.callsheet.v1.ObjectKind\x12\x0c\n\x04name\x18\x02 \x01(\t\x12$\n\x06result\x18\x03 \x01(\x0e\x32\x14.callsheet.v1.Result\x12\x12\n\ngeneration\x18\x04 \x01(\x03\x12*\n\x06status\x18\x05 \x01(\x0b\x32\x1a.callsheet.v1.BundleStatus\x12 \n\x04spec\x18\x06 \x01(\x0b\x32\x12.callsheet.v1.Spec\"^\n\tSubmitted\x12(\n\x08\x61\x63\x63\x65pted\x18\x01 \x03(\x0b\x32\x16.callsheet.v1.Accepted\x12\'\n\x08problems\x18\x02 \x03(\x0b\x32\x15.callsheet.v1.Problem\"R\n\x06\x44\x65lete\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12&\n\x04kind\x18\x02 \x01(\x0e\x32\x18.callsheet.v1.ObjectKind\x12\x0c\n\x04name\x18\x03 \x01(\t\"]\n\x06\x43ordon\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07node_id\x18\x02 \x01(\t\x12\x10\n\x08\x63ordoned\x18\x03 \x01(\x08\x12\r\n\x05\x64rain\x18\x04 \x01(\x08\x12\r\n\x05\x66orce\x18\x05 \x01(\x08\">\n\x06\x45xtend\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x11\n\tbundle_id\x18\x02 \x01(\t\x12\r\n\x05\x62y_ms\x18\x03 \x01(\x03\"\x9b\x01\n\x07Rescale\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x11\n\tbundle_id\x18\x02 \x01(\t\x12\x37\n\tinstances\x18\x03 \x03(\x0b\x32$.callsheet.v1.Rescale.InstancesEntry\x1a\x30\n\x0eInstancesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\";\n\x08\x41skDrain\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\"6\n\tQueueList\x12)\n\x06queues\x18\x01 \x03(\x0b\x32\x19.callsheet.v1.QueueStatus\"\x17\n\x04\x44one\x12\x0f\n\x07\x63hanged\x18\x01 \x01(\x08\"q\n\x04Plan\x12!\n\x05specs\x18\x01 \x03(\x0b\x32\x12.callsheet.v1.Spec\x12!\n\x05pools\x18\x02 \x03(\x0b\x32\x12.callsheet.v1.Pool\x12#\n\x06queues\x18\x03 \x03(\x0b\x32\x13.callsheet.v1.Queue\"1\n\x0bListBundles\x12\x12\n\nbundle_ids\x18\x01 \x03(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x03\"c\n\nBundlePage\x12+\n\x07\x62undles\x18\x01 \x03(\x0b\x32\x1a.callsheet.v1.BundleStatus\x12\x18\n\x0bnext_cursor\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\x0e\n\x0c_next_cursor\"$\n\x06Lookup\x12\x11\n\x04name\x18\x01 \x01(\tH\x00\x88\x01\x01\x42\x07\n\x05_name\"<\n\tListNodes\x12\x14\n\x07node_id\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\tB\n\n\x08_node_id\"A\n\x08NodePage\x12\'\n\x05nodes\x18\x01 \x03(\x0b\x32\x18.callsheet.v1.NodeStatus\x12\x0c\n\x04more\x18\x02 \x01(\x08\"3\n\x08PoolList\x12\'\n\x05pools\x18\x01 \x03(\x0b\x32\x18.callsheet.v1.PoolStatus\"@\n\x0cTemplateList\x12\x30\n\ttemplates\x18\x01 \x03(\x0b\x32\x1d.callsheet.v1.ProductTemplate\"\x1d\n\x0c\x41skSightings\x12\r\n\x05shard\x18\x01 \x01(\t\"}\n\tSightings\x12=\n\x0clast_seen_ms\x18\x01 \x03(\x0b\x32\'.callsheet.v1.Sightings.LastSeenMsEntry\x1a\x31\n\x0fLastSeenMsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"_\n\nListEvents\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.callsheet.v1.ObjectKind\x12\x11\n\x04name\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\r\n\x05limit\x18\x03 \x01(\x03\x42\x07\n\x05_name\"\x17\n\x04Ping\x12\x0f\n\x07service\x18\x01 \x01(\t\")\n\x07\x46\x61ilure\x12\r\n\x05\x65rror\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,56 +44,56 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RESCALE_INSTANCESENTRY']._serialized_options = b'8\001'
   _globals['_SIGHTINGS_LASTSEENMSENTRY']._loaded_options = None
   _globals['_SIGHTINGS_LASTSEENMSENTRY']._serialized_options = b'8\001'
-  _globals['_SUBMISSION']._serialized_start=261
-  _globals['_SUBMISSION']._serialized_end=326
-  _globals['_SUBMIT']._serialized_start=329
-  _globals['_SUBMIT']._serialized_end=539
-  _globals['_ACCEPTED']._serialized_start=542
-  _globals['_ACCEPTED']._serialized_end=742
-  _globals['_SUBMITTED']._serialized_start=744
-  _globals['_SUBMITTED']._serialized_end=838
-  _globals['_DELETE']._serialized_start=840
-  _globals['_DELETE']._serialized_end=922
-  _globals['_CORDON']._serialized_start=924
-  _globals['_CORDON']._serialized_end=1017
-  _globals['_EXTEND']._serialized_start=1019
-  _globals['_EXTEND']._serialized_end=1081
-  _globals['_RESCALE']._serialized_start=1084
-  _globals['_RESCALE']._serialized_end=1239
-  _globals['_RESCALE_INSTANCESENTRY']._serialized_start=1191
-  _globals['_RESCALE_INSTANCESENTRY']._serialized_end=1239
-  _globals['_ASKDRAIN']._serialized_start=1241
-  _globals['_ASKDRAIN']._serialized_end=1300
-  _globals['_QUEUELIST']._serialized_start=1302
-  _globals['_QUEUELIST']._serialized_end=1356
-  _globals['_DONE']._serialized_start=1358
-  _globals['_DONE']._serialized_end=1381
-  _globals['_PLAN']._serialized_start=1383
-  _globals['_PLAN']._serialized_end=1496
-  _globals['_LISTBUNDLES']._serialized_start=1498
-  _globals['_LISTBUNDLES']._serialized_end=1547
-  _globals['_BUNDLEPAGE']._serialized_start=1549
-  _globals['_BUNDLEPAGE']._serialized_end=1648
-  _globals['_LOOKUP']._serialized_start=1650
-  _globals['_LOOKUP']._serialized_end=1686
-  _globals['_LISTNODES']._serialized_start=1688
-  _globals['_LISTNODES']._serialized_end=1748
-  _globals['_NODEPAGE']._serialized_start=1750
-  _globals['_NODEPAGE']._serialized_end=1815
-  _globals['_POOLLIST']._serialized_start=1817
-  _globals['_POOLLIST']._serialized_end=1868
-  _globals['_TEMPLATELIST']._serialized_start=1870
-  _globals['_TEMPLATELIST']._serialized_end=1934
-  _globals['_ASKSIGHTINGS']._serialized_start=1936
-  _globals['_ASKSIGHTINGS']._serialized_end=1965
-  _globals['_SIGHTINGS']._serialized_start=1967
-  _globals['_SIGHTINGS']._serialized_end=2092
-  _globals['_SIGHTINGS_LASTSEENMSENTRY']._serialized_start=2043
-  _globals['_SIGHTINGS_LASTSEENMSENTRY']._serialized_end=2092
-  _globals['_LISTEVENTS']._serialized_start=2094
-  _globals['_LISTEVENTS']._serialized_end=2189
-  _globals['_PING']._serialized_start=2191
-  _globals['_PING']._serialized_end=2214
-  _globals['_FAILURE']._serialized_start=2216
-  _globals['_FAILURE']._serialized_end=2257
+  _globals['_SUBMISSION']._serialized_start=288
+  _globals['_SUBMISSION']._serialized_end=353
+  _globals['_SUBMIT']._serialized_start=356
+  _globals['_SUBMIT']._serialized_end=604
+  _globals['_ACCEPTED']._serialized_start=607
+  _globals['_ACCEPTED']._serialized_end=807
+  _globals['_SUBMITTED']._serialized_start=809
+  _globals['_SUBMITTED']._serialized_end=903
+  _globals['_DELETE']._serialized_start=905
+  _globals['_DELETE']._serialized_end=987
+  _globals['_CORDON']._serialized_start=989
+  _globals['_CORDON']._serialized_end=1082
+  _globals['_EXTEND']._serialized_start=1084
+  _globals['_EXTEND']._serialized_end=1146
+  _globals['_RESCALE']._serialized_start=1149
+  _globals['_RESCALE']._serialized_end=1304
+  _globals['_RESCALE_INSTANCESENTRY']._serialized_start=1256
+  _globals['_RESCALE_INSTANCESENTRY']._serialized_end=1304
+  _globals['_ASKDRAIN']._serialized_start=1306
+  _globals['_ASKDRAIN']._serialized_end=1365
+  _globals['_QUEUELIST']._serialized_start=1367
+  _globals['_QUEUELIST']._serialized_end=1421
+  _globals['_DONE']._serialized_start=1423
+  _globals['_DONE']._serialized_end=1446
+  _globals['_PLAN']._serialized_start=1448
+  _globals['_PLAN']._serialized_end=1561
+  _globals['_LISTBUNDLES']._serialized_start=1563
+  _globals['_LISTBUNDLES']._serialized_end=1612
+  _globals['_BUNDLEPAGE']._serialized_start=1614
+  _globals['_BUNDLEPAGE']._serialized_end=1713
+  _globals['_LOOKUP']._serialized_start=1715
+  _globals['_LOOKUP']._serialized_end=1751
+  _globals['_LISTNODES']._serialized_start=1753
+  _globals['_LISTNODES']._serialized_end=1813
+  _globals['_NODEPAGE']._serialized_start=1815
+  _globals['_NODEPAGE']._serialized_end=1880
+  _globals['_POOLLIST']._serialized_start=1882
+  _globals['_POOLLIST']._serialized_end=1933
+  _globals['_TEMPLATELIST']._serialized_start=1935
+  _globals['_TEMPLATELIST']._serialized_end=1999
+  _globals['_ASKSIGHTINGS']._serialized_start=2001
+  _globals['_ASKSIGHTINGS']._serialized_end=2030
+  _globals['_SIGHTINGS']._serialized_start=2032
+  _globals['_SIGHTINGS']._serialized_end=2157
+  _globals['_SIGHTINGS_LASTSEENMSENTRY']._serialized_start=2108
+  _globals['_SIGHTINGS_LASTSEENMSENTRY']._serialized_end=2157
+  _globals['_LISTEVENTS']._serialized_start=2159
+  _globals['_LISTEVENTS']._serialized_end=2254
+  _globals['_PING']._serialized_start=2256
+  _globals['_PING']._serialized_end=2279
+  _globals['_FAILURE']._serialized_start=2281
+  _globals['_FAILURE']._serialized_end=2322
 # @@protoc_insertion_point(module_scope)

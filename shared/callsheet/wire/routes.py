@@ -10,6 +10,7 @@ from callsheet.model.base import Model
 from callsheet.model.drain import DrainStatus
 from callsheet.model.events import EventBatch, EventType
 from callsheet.model.node import DEFAULT_POOL
+from callsheet.model.series import MakeOccurrences, SeriesList
 from callsheet.model.status import BundleDetail, Explanation
 
 Q = TypeVar("Q", bound=Model)
@@ -79,10 +80,14 @@ SUBMIT = Route("callsheet.command.submit", requests.Submit, requests.Submitted, 
 DELETE = Route("callsheet.command.delete", requests.Delete, requests.Done, "validator")
 EXTEND = Route("callsheet.command.extend", requests.Extend, requests.Accepted, "validator")
 RESCALE = Route("callsheet.command.rescale", requests.Rescale, requests.Done, "validator")
+MAKE_OCCURRENCES = Route(
+    "callsheet.command.occurrences.{name}", MakeOccurrences, requests.Done, "validator", lambda each: each.series_id
+)
 DELETE_NODE = Route("callsheet.command.delete-node", requests.Delete, requests.Done, _AGGREGATOR)
 CORDON = Route("callsheet.command.cordon", requests.Cordon, requests.Done, _AGGREGATOR)
 PING = Route("callsheet.query.ping.{name}", requests.Ping, requests.Done, "service", name=lambda ping: ping.service)
 TEMPLATES = Route("callsheet.query.templates", requests.Lookup, requests.TemplateList, "validator")
+SERIES = Route("callsheet.query.series", requests.Lookup, SeriesList, "validator")
 BUNDLES = Route("callsheet.query.bundles", requests.ListBundles, requests.BundlePage, _LIFECYCLE)
 DESCRIBE = Route("callsheet.query.describe", requests.Lookup, BundleDetail, _LIFECYCLE)
 HISTORY = Route("callsheet.query.events", requests.ListEvents, EventBatch, _LIFECYCLE)

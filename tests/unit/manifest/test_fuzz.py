@@ -49,9 +49,9 @@ def check(content):
         assert all(problem.file and problem.message and problem.hint for problem in error.problems)
         assert str(error).encode()
     else:
-        for model in read.nodes + read.pools + read.templates + read.bundles:
+        for model in read.nodes + read.applicable:
             again = parse(json.dumps(to_document(model)))
-            assert again.nodes + again.pools + again.templates + again.bundles == (model,)
+            assert again.nodes + again.applicable == (model,)
 
 
 @fuzz

@@ -7,7 +7,7 @@ import click
 from callsheet.cli.declare import command, kind_and_name
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.output import Output
-from callsheet.cli.views import details, nodes
+from callsheet.cli.views import bundles, details, nodes, series
 from callsheet.cli.views.events import events_json, history_lines
 from callsheet.client import Client
 from callsheet.errors import NotFound
@@ -17,12 +17,13 @@ _RECENT_EVENTS = 20
 
 
 @command()
-@click.argument("words", metavar="[bundle|node] ID", nargs=-1, required=True)
+@click.argument("words", metavar="[bundle|series|node] ID", nargs=-1, required=True)
 async def describe(invocation: Invocation, words: Sequence[str]) -> None:
-    """Show one bundle (the default) or node in full, with its recent events."""
-    kind, name = kind_and_name(words, ("bundle", "node"))
+    """Show one bundle (the default), series or node in full, with its recent events."""
+    kind, name = kind_and_name(words, ("bundle", "series", "node"))
+    show = {"bundle": _describe_bundle, "series": _describe_series, "node": _describe_node}[kind]
     async with await invocation.connect() as client:
-        await (_describe_bundle if kind == "bundle" else _describe_node)(client, name, invocation.output)
+        await show(client, name, invocation.output)
 
 
 async def _describe_bundle(client: Client, bundle_id: str, output: Output) -> None:
@@ -31,6 +32,15 @@ async def _describe_bundle(client: Client, bundle_id: str, output: Output) -> No
     output.answer(
         lambda: details.detail_json(detail) | events_json(events),
         lambda: details.detail_lines(detail) + history_lines(events),
+    )
+
+
+async def _describe_series(client: Client, series_id: str, output: Output) -> None:
+    (status,) = await client.series(series_id)
+    events = await client.events(series_id, ObjectKind.SERIES, _RECENT_EVENTS)
+    output.answer(
+        lambda: series.series_json(status) | bundles.bundles_json(status.occurrences) | events_json(events),
+        lambda: series.series_lines(status) + history_lines(events),
     )
 
 

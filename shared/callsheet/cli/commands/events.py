@@ -12,12 +12,12 @@ from callsheet.model.events import Event, EventType, ObjectKind
 
 
 @command()
-@click.argument("words", metavar="[[bundle|node|pool] ID]", nargs=-1)
+@click.argument("words", metavar="[[KIND] ID]", nargs=-1)
 @click.option("--limit", type=click.IntRange(1, 1000), default=100, show_default=True, help="How many past events.")
 @watch_option
 async def events(invocation: Invocation, words: Sequence[str], limit: int, watch: bool) -> None:
-    """Show the latest events, oldest first: of the whole fleet, or of one bundle (the default), node or pool."""
-    kind_name, name = kind_and_name(words, ("bundle", "node", "pool")) if words else ("bundle", None)
+    """Show the latest events, oldest first: of the fleet, or one bundle (the default), series, node, pool or queue."""
+    kind_name, name = kind_and_name(words, ("bundle", "series", "node", "pool", "queue")) if words else ("bundle", None)
     kind, output, table = ObjectKind(kind_name), invocation.output, Table(*HEADERS)
     output.streaming = watch
 

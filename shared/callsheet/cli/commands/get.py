@@ -13,7 +13,7 @@ from callsheet.cli.declare import KindChoice, command, watch_option
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.output import Json, Output
 from callsheet.cli.text import Table
-from callsheet.cli.views import bundles, catalogue, nodes
+from callsheet.cli.views import bundles, catalogue, nodes, queues, series
 from callsheet.client import Client
 from callsheet.errors import NotFound, Unreachable
 from callsheet.model.events import Event
@@ -49,6 +49,14 @@ LISTINGS: dict[str, Listing[Any]] = {
         bundles.bundle_json,
         "Submit one with `callsheet apply`.",
     ),
+    "series": Listing(
+        Client.series,
+        lambda status: status.series.series_id,
+        series.HEADERS,
+        series.series_row,
+        series.series_json,
+        "Submit one with `callsheet apply`.",
+    ),
     "nodes": Listing(
         Client.nodes,
         lambda status: status.inventory.node.node_id,
@@ -64,6 +72,14 @@ LISTINGS: dict[str, Listing[Any]] = {
         catalogue.pool_row,
         catalogue.pool_json,
         "A node that names a pool creates it.",
+    ),
+    "queues": Listing(
+        Client.queues,
+        lambda status: status.queue.name,
+        queues.HEADERS,
+        queues.queue_row,
+        queues.queue_json,
+        "Submit one with `callsheet apply`.",
     ),
     "templates": Listing(
         Client.templates,

@@ -12,6 +12,7 @@ from callsheet.cli.text import section
 from callsheet.cli.views import bundles
 from callsheet.client import Outcome
 from callsheet.manifest import Manifests
+from callsheet.model.events import ObjectKind
 from callsheet.model.status import Phase, Result
 
 
@@ -19,15 +20,17 @@ from callsheet.model.status import Phase, Result
 @files_option
 @click.option("--detach", is_flag=True, help="Return once all is stored, without waiting for the verdicts.")
 async def apply(invocation: Invocation, files: Sequence[str], detach: bool) -> Exit:
-    """Submit bundles, pools, queues and templates, and wait for each bundle's verdict.
+    """Submit bundles, series, pools, queues and templates, and wait for each bundle's verdict.
 
     Exits 1 if a bundle is pending or refused, or a change is rejected. A pending bundle stays, and is booked as
-    soon as it fits. Applying the same manifests again changes nothing.
+    soon as it fits. Applying the same manifests again changes nothing. A series is answered with its occurrences
+    within the horizon.
     """
     output = invocation.output
     manifests = _read(files, output)
     async with await invocation.connect() as client:
-        with reading.located(manifests), output.progress("Booking", len(manifests.bundles)) as on_progress:
+        total = None if manifests.series else len(manifests.bundles)
+        with reading.located(manifests), output.progress("Booking", total) as on_progress:
             outcome = await client.apply(manifests.applicable, wait=not detach, on_progress=on_progress)
     _show(outcome, output)
     if detach:
@@ -41,7 +44,7 @@ async def apply(invocation: Invocation, files: Sequence[str], detach: bool) -> E
 @command()
 @files_option
 async def plan(invocation: Invocation, files: Sequence[str]) -> Exit:
-    """Show what `apply` would book, and change nothing. Exits as `apply` would."""
+    """Show what `apply` would book, move or displace, and change nothing. Exits as `apply` would."""
     output = invocation.output
     manifests = _read(files, output)
     async with await invocation.connect() as client:
@@ -61,11 +64,16 @@ def _read(files: Sequence[str], output: Output) -> Manifests:
 
 def _show(outcome: Outcome, output: Output, *, with_bookings: bool = False) -> None:
     others = [f"{kind.value} {name} {result.value}" for kind, name, result in outcome.others]
+    with_occurrences = {verdict.status.series for verdict in outcome.bundles}
+    for kind, name, _ in outcome.others:
+        if kind is ObjectKind.SERIES and name not in with_occurrences:
+            output.note(f"note: series {name} has no occurrence to book within its horizon")
     if output.as_json:
         for line in others:
             output.note(line)
         output.document({"bundles": [bundles.verdict_json(verdict) for verdict in outcome.bundles]})
         return
     output.show([*others, *bundles.verdict_lines(outcome.bundles)])
+    output.show(section("Displaces", bundles.displacement_lines(outcome.bundles)))
     if with_bookings:
         output.show(section("Bookings", bundles.booking_lines(verdict.status for verdict in outcome.bundles)))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from callsheet.cli import reading
 from callsheet.cli.declare import command, files_option
 from callsheet.cli.invocation import Invocation
-from callsheet.cli.text import counted
+from callsheet.cli.text import counted, plural
 
 
 @command()
@@ -20,12 +20,13 @@ def validate(invocation: Invocation, files: Sequence[str]) -> None:
         "queue": len(manifests.queues),
         "template": len(manifests.templates),
         "bundle": len(manifests.bundles),
+        "series": len(manifests.series),
         "event": len(manifests.cues),
     }
     found = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
     invocation.output.answer(
         lambda: {
-            "documents": {f"{noun}s": count for noun, count in counts.items()},
+            "documents": {plural(noun): count for noun, count in counts.items()},
             "warnings": [str(warning) for warning in manifests.warnings],
             "problems": [],
         },

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from callsheet.cli.output import Json
 from callsheet.cli.text import NOTHING, Line, Table, Tinted, counted, listed
 from callsheet.cli.views.times import local, utc
-from callsheet.model.booking import Booking, Slots
+from callsheet.model.booking import Booking, Displacement, Slots
 from callsheet.model.reasons import Reason
 from callsheet.model.status import BundleStatus, Phase, Result, Verdict
 from callsheet.model.units import format_bytes, from_milli
@@ -38,7 +38,26 @@ def bundle_json(status: BundleStatus) -> Json:
 
 
 def verdict_json(verdict: Verdict) -> Json:
-    return bundle_json(verdict.status) | {"reasons": reasons_json(verdict.reasons), "result": verdict.result.value}
+    return bundle_json(verdict.status) | {
+        "reasons": reasons_json(verdict.reasons),
+        "result": verdict.result.value,
+        "displaces": [
+            {"bundleId": each.bundle_id, "at": utc(each.at_ms), "moved": each.moved} for each in _displaced(verdict)
+        ],
+    }
+
+
+def _displaced(verdict: Verdict) -> Sequence[Displacement]:
+    """The status may still name those that made way for an earlier change."""
+    return verdict.status.displaces if verdict.result in (Result.CREATED, Result.CHANGED) else ()
+
+
+def displacement_lines(verdicts: Iterable[Verdict]) -> list[Line]:
+    return Table("BUNDLE", "FOR", "FROM", "OUTCOME").lines(
+        (each.bundle_id, verdict.status.bundle_id, local(each.at_ms), "moves" if each.moved else "makes way")
+        for verdict in verdicts
+        for each in _displaced(verdict)
+    )
 
 
 def reasons_json(reasons: Iterable[Reason]) -> list[Json]:

@@ -14,6 +14,7 @@ def detail_json(detail: BundleDetail) -> Json:
     status = detail.status
     return bundles.bundle_json(status) | {
         "pool": status.pool,
+        "queue": status.queue,
         "band": status.band.value,
         "submitted": utc(detail.submitted_ms),
         "start": utc(status.start_ms),
@@ -43,6 +44,7 @@ def detail_lines(detail: BundleDetail) -> list[Line]:
         "Phase": bundles.phase_text(status.phase),
         "Series": status.series,
         "Pool": status.pool,
+        "Queue": status.queue,
         "Band": status.band.value,
         "Submitted": local(detail.submitted_ms),
         "Start": local(status.start_ms, "as soon as it fits"),
@@ -83,6 +85,7 @@ def explanation_json(explanation: Explanation) -> Json:
     return bundles.bundle_json(explanation.status) | {
         "rejection": bundles.reasons_json(explanation.status.rejection),
         "nearestMiss": _miss_json(miss) if miss else None,
+        "held": [bundles.booking_json(booking) for booking in explanation.held],
         "earliestStart": utc(explanation.earliest_start_ms),
     }
 
@@ -111,6 +114,9 @@ def explanation_lines(explanation: Explanation) -> list[Line]:
         holders = ([each.bundle_id, each.band.value, *bundles.booking_row(each.booking)] for each in miss.holders)
         lines += section(f"Nearest miss, {miss.job} on {miss.node_id}", [each.message for each in miss.shortfalls])
         lines += section("Held by", Table("BUNDLE", "BAND", *bundles.BOOKING_HEADERS).lines(holders))
+    lines += section(
+        "Room is held for it", Table(*bundles.BOOKING_HEADERS).lines(map(bundles.booking_row, explanation.held))
+    )
     if explanation.earliest_start_ms is not None:
         lines += ["", f"Earliest start that fits: {local(explanation.earliest_start_ms)}"]
     elif status.phase is Phase.PENDING:

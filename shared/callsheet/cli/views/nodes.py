@@ -8,8 +8,8 @@ from callsheet.cli.views.bundles import BOOKING_HEADERS, booking_json, booking_r
 from callsheet.cli.views.times import local, utc
 from callsheet.manifest import to_document
 from callsheet.model.inventory import Inventory
-from callsheet.model.node import Gpu, Node
-from callsheet.model.pool import Pool
+from callsheet.model.node import Gpu
+from callsheet.model.script import Document
 from callsheet.model.status import NodeStatus
 from callsheet.model.units import format_bytes, from_milli
 
@@ -25,6 +25,8 @@ def node_json(status: NodeStatus) -> Json:
             for card_fields, card in zip(described["gpus"], node.gpus, strict=True)
         ],
         "reachable": status.reachable,
+        "draining": status.draining,
+        "setAside": status.set_aside,
         "lastSeen": utc(status.last_seen_ms),
         "reservedCapacity": from_milli(inventory.reserved_capacity_milli),
         "reservedCores": len(inventory.reserved_cores),
@@ -39,7 +41,7 @@ def node_json(status: NodeStatus) -> Json:
     }
 
 
-def manifest_fields(model: Node | Pool) -> Json:
+def manifest_fields(model: Document) -> Json:
     return {key: value for key, value in to_document(model).items() if key != "kind"}
 
 
@@ -69,6 +71,7 @@ def node_lines(status: NodeStatus) -> list[Line]:
     summary = {
         "Node": node.node_id,
         "Status": _state(status),
+        "Set aside": status.set_aside,
         "Last seen": local(status.last_seen_ms),
         "Pool": node.pool,
         "Zone": node.az,
@@ -101,10 +104,15 @@ def _usage(inventory: Inventory) -> list[str]:
 
 
 def _state(status: NodeStatus) -> str:
-    cordoned = status.inventory.node.cordoned
-    if not status.reachable:
-        return Tinted("lost,cordoned" if cordoned else "lost", "red")
-    return Tinted("cordoned", "yellow") if cordoned else Tinted("ready", "green")
+    states = {
+        "lost": not status.reachable,
+        "draining": status.draining,
+        "cordoned": status.inventory.node.cordoned and not status.draining,
+        "set-aside": status.set_aside is not None,
+    }
+    if not any(states.values()):
+        return Tinted("ready", "green")
+    return Tinted(listed(state for state, holds in states.items() if holds), "yellow" if status.reachable else "red")
 
 
 def _pairs(values: Mapping[str, str]) -> str:

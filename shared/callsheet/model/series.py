@@ -1,0 +1,73 @@
+"""A series: one bundle, again and again, by a rule in local time."""
+
+from typing import Annotated, ClassVar
+
+from pydantic import Field, StringConstraints
+
+from callsheet.model.base import Model, Name, Record
+from callsheet.model.bundle import Bundle
+from callsheet.model.launch import Moment
+from callsheet.model.status import BundleStatus
+from callsheet.model.units import DAY_MS, MAX_DURATION_MS
+
+MAX_OCCURRENCES = 2000
+"""Ahead or in progress at once."""
+MAX_HORIZON_MS = 3650 * DAY_MS
+MAX_SERIES_ID_LENGTH = 63 - len("-YYYYMMDDTHHMM")
+
+Stamp = Annotated[str, StringConstraints(pattern=r"^[0-9]{8}T[0-9]{4}$")]
+"""An occurrence's nominal local time, as YYYYMMDDTHHMM."""
+
+
+class Series(Model):
+    series_id: Name
+    time_zone: str = "UTC"
+    local_start: Moment
+    """Unless it is relative, what a clock in the zone shows, counted as if that were UTC."""
+    rrule: str
+    exceptions: tuple[Annotated[str, StringConstraints(pattern=r"^[0-9]{8}(T[0-9]{4})?$")], ...] = ()
+    """Local days as YYYYMMDD, and single occurrences as YYYYMMDDTHHMM."""
+    duration_ms: int = Field(gt=0, le=MAX_DURATION_MS)
+    horizon_ms: int = Field(30 * DAY_MS, gt=0, le=MAX_DURATION_MS)
+    bundle: Bundle
+    """Each occurrence gets its own id and window. A launch's relative times count from that start."""
+
+    def bundle_id(self, stamp: str) -> str:
+        return f"{self.series_id}-{stamp}"
+
+
+class SeriesSpec(Record):
+    """The validator's: a series, and how far it has been turned into bundles."""
+
+    key_field: ClassVar[str] = "series_id"
+
+    series_id: str
+    series: Series
+    generation: int
+    submitted_ms: int
+    made: tuple[Stamp, ...] = ()
+    """Occurrences that are not over and have been made, whatever became of their bundles."""
+    closed_ms: int = 0
+    """The latest start that has left `made`. Nothing that starts by then is made."""
+
+
+class MakeOccurrences(Model):
+    """From the scheduler. Repeating it is harmless, and one for another generation is ignored."""
+
+    series_id: Name
+    generation: int
+    stamps: tuple[Stamp, ...] = Field(max_length=MAX_OCCURRENCES)
+
+
+class SeriesStatus(Model):
+    series: Series
+    next_start_ms: int | None = None
+    """Unset once the rule has run out."""
+    phases: dict[str, int] = Field(default_factory=dict)
+    """How many of the occurrences that are ahead or in progress are in each phase."""
+    occurrences: tuple[BundleStatus, ...] = ()
+    """Those occurrences, where one series was asked for."""
+
+
+class SeriesList(Model):
+    series: tuple[SeriesStatus, ...] = ()
