@@ -105,4 +105,7 @@ def _dispatch(old: Dispatch, spec: Spec, status: BundleStatus, nodes: list[str],
     elif status.phase in (Phase.PENDING, Phase.BOOKED):
         announced = None
     finished_ms = max(old.finished_ms or now_ms, spec.submitted_ms) if status.phase.finished else None
+    if finished_ms and spec.series and spec.refusal:
+        # Expired, it would pass for deleted, and its series would never make it again.
+        finished_ms = max(finished_ms, status.stop_ms or 0)
     return Dispatch(bundle_id=old.bundle_id, nodes=tuple(nodes), announced=announced, finished_ms=finished_ms)

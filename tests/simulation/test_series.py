@@ -79,9 +79,13 @@ async def test_daily_at_0230_runs_once_a_day_across_both_clock_changes_and_resta
     series = a_series(timeZone="Europe/Berlin", startDateTime="2027-03-26 02:30", rrule="FREQ=DAILY;UNTIL=20271102")
     await fleet.apply(a_node(), series | {"horizon": "1h"})
     spring, autumn = 86 * DAY, 303 * DAY
-    for minute in (spring + 45, spring + 100, autumn + 40, autumn + 75):
+    for minute in (spring + 20, spring + 100, autumn - 40, autumn + 45):
         await fleet.until(minute)
-        await fleet.restart("scheduler", "validator")
+        for name in ("scheduler", "validator"):
+            fleet.world.runtimes[name].stop()
+        await fleet.until(minute + 20)
+        for name in ("scheduler", "validator"):
+            fleet.world.start_service(name)
     await fleet.until(310 * DAY)
     statuses = await fleet.client.bundles()
     assert Counter((each.phase.value, len(each.bookings)) for each in statuses) == {("completed", 1): 222}

@@ -133,10 +133,10 @@ _REPEATED_BUNDLE = Shape(_CONTENT_KEYS, ignored=("kind",))
 _BUNDLE = Shape(
     {
         "bundleId": Key("bundle_id", values.name, "cup-final", values.UNNAMED),
+        **_CONTENT_KEYS,
         "startDateTime": Key("start", times.moment),
         "stopDateTime": Key("stop", times.moment),
         "duration": Key("duration_ms", times.positive_duration),
-        **_CONTENT_KEYS,
     },
     ignored=("kind", "timeZone"),
 )
