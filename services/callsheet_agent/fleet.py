@@ -27,6 +27,9 @@ class Fleet:
             self._session.advertise(node, lambda new: NodeAgent(new, self._surroundings))
         await self._session.registered([node.node_id for node in nodes])
 
+    def power_off(self, node_id: str) -> Node | None:
+        return self._session.power_off(node_id)
+
     async def run(self) -> None:
         try:
             await self._session.run(self._bus)

@@ -29,10 +29,14 @@ class Heartbeats:
         began_ms, groups = self._clock.monotonic_ms(), self._groups[:]
         for number, group in enumerate(groups, 1):
             for link in group:
-                if link.accepted:
+                if link.accepted and not link.off:
                     bus.send(routes.HEARTBEAT, self._next_heartbeat(link))
             next_ms = began_ms + interval_ms * number // len(groups)
             await asyncio.sleep(max(0, next_ms - self._clock.monotonic_ms()) / 1000)
+
+    def send_last(self, bus: Bus | None, link: Link) -> None:
+        if bus:
+            bus.send(routes.HEARTBEAT, self._next_heartbeat(link).replace(last=True))
 
     def _next_heartbeat(self, link: Link) -> Heartbeat:
         link.heartbeat_sent_ms = max(link.heartbeat_sent_ms + 1, self._clock.now_ms())

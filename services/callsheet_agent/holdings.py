@@ -4,11 +4,15 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 
 from callsheet.model.agent import Assignment
+from callsheet.model.booking import Booking
 from callsheet.model.node import Node
 
 
 class Holdings:
-    def __init__(self, node: Node, holders: Iterable[Assignment]) -> None:
+    def __init__(self, node: Node, holders: Iterable[Assignment], *, count_amounts: bool = False) -> None:
+        """Capacity and memory count only beside a job that ran on without a booking: a show is not late for them."""
+        self._count_amounts = count_amounts
+        self._capacity_milli = self._memory_bytes = 0
         self._node = node
         self._exclusive: set[Hashable] = set()
         self._shares_milli: Counter[int] = Counter()
@@ -18,6 +22,8 @@ class Holdings:
 
     def add(self, assignment: Assignment) -> None:
         booking = assignment.booking
+        self._capacity_milli += booking.capacity_milli
+        self._memory_bytes += booking.memory_bytes
         self._exclusive.update(_exclusive_parts(assignment))
         for card in booking.gpus:
             self._shares_milli[card] += booking.gpu_share_milli
@@ -28,8 +34,15 @@ class Holdings:
         booking = assignment.booking
         return (
             self._exclusive.isdisjoint(_exclusive_parts(assignment))
+            and (not self._count_amounts or self._has_amounts(booking))
             and all(self._card_admits(card, booking.gpu_share_milli) for card in booking.gpus)
             and all(self._entry_admits(slots.entry, slots.count) for slots in booking.capabilities)
+        )
+
+    def _has_amounts(self, booking: Booking) -> bool:
+        return (
+            self._capacity_milli + booking.capacity_milli <= self._node.usable_capacity_milli
+            and self._memory_bytes + booking.memory_bytes <= self._node.memory_bytes
         )
 
     def _card_admits(self, card: int, share_milli: int) -> bool:

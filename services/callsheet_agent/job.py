@@ -12,6 +12,9 @@ MAX_BACKOFF_MS = 30_000
 GOOD_RUN_MS = 60_000
 """A run this long starts the back-off afresh."""
 
+GOOD_LAUNCH_MS = 5_000
+"""A failure sooner than this, or before the job is ready, counts as a failed launch."""
+
 JobKey = tuple[str, int]
 
 
@@ -21,6 +24,10 @@ def key_of(assignment: Assignment) -> JobKey:
 
 def grace_ms(launch: Launch | None) -> int:
     return DEFAULT_STOP_GRACE_MS if launch is None or launch.stop_grace_ms is None else launch.stop_grace_ms
+
+
+def _sooner(one: int | None, other: int | None) -> int | None:
+    return min((each for each in (one, other) if each is not None), default=None)
 
 
 def backoff_ms(short_runs: int) -> int:
@@ -36,6 +43,9 @@ class Job:
     retry_at_ms: int = 0
     short_runs: int = 0
     failing: bool = False
+    leased_at_ms: int | None = None
+    """When the lease that it runs under was asked for."""
+    ask_lease_at_ms: int = 0
     process: Process | None = None
     prepared: bool = False
     acknowledged_step: int = 0
@@ -67,14 +77,47 @@ class Job:
             return None
         return max(self.assignment.booking.from_ms, self.retry_at_ms)
 
+    @property
+    def fenced_at_ms(self) -> int | None:
+        """When it must begin to stop to be gone by the end of its lease, with some room for clocks that drift."""
+        fence_ms = self.assignment.fence_ms
+        if not fence_ms:
+            return None
+        if self.leased_at_ms is None:
+            return 0
+        return (
+            self.leased_at_ms + fence_ms - fence_ms // 20 - (0 if self.only_holds else grace_ms(self.assignment.launch))
+        )
+
+    @property
+    def stop_at_ms(self) -> int | None:
+        return _sooner(self.assignment.booking.to_ms, self.fenced_at_ms)
+
+    @property
+    def wants_lease_at_ms(self) -> int | None:
+        """Soon enough before its start that a lease is at hand."""
+        if not self.assignment.fence_ms or self.ended or not self.listed:
+            return None
+        return max(self.ask_lease_at_ms, self.assignment.booking.from_ms - self.assignment.fence_ms // 3)
+
+    def is_fenced_off(self, now_ms: int) -> bool:
+        return self.fenced_at_ms is not None and self.fenced_at_ms <= now_ms
+
+    def reassign(self, assignment: Assignment, now_ms: int) -> None:
+        if assignment.fence_ms and not self.assignment.fence_ms and self.process:
+            self.leased_at_ms = now_ms  # It became fenced while running, which must not stop it.
+        self.assignment, self.listed = assignment, True
+
     def advance(self, now_ms: int) -> None:
         """Take in what its process did, and stop it if its time is over."""
         if self.ended:
             return
         self._observe(now_ms)
         if not self._is_over(now_ms):
-            if self.process:
-                self.process.set_deadline(self.assignment.booking.to_ms, grace_ms(self.assignment.launch))
+            if self.process and self.is_fenced_off(now_ms):
+                self._stop(self.process, now_ms)
+            elif self.process:
+                self.process.set_deadline(self.stop_at_ms, grace_ms(self.assignment.launch))
         elif self.process:
             self._stop(self.process, now_ms)
         elif not self.ended and (self.listed or self.state):
@@ -116,7 +159,18 @@ class Job:
                 self.short_runs = 0
             self.retry_at_ms = exit_.at_ms + backoff_ms(self.short_runs)
             self.short_runs += not exit_.interrupted
-        self._change(now_ms, phase, **launch_fields, ended_ms=exit_.at_ms, exit_code=exit_.code, message=exit_.message)
+        message = "its lease ran out" if phase is JobPhase.RESTARTING and self.is_fenced_off(now_ms) else exit_.message
+        launched_well = process.ready and exit_.at_ms - (process.started_ms or exit_.at_ms) >= GOOD_LAUNCH_MS
+        failed_launches = (self.state.failed_launches if self.state else 0) + 1
+        self._change(
+            now_ms,
+            phase,
+            **launch_fields,
+            failed_launches=failed_launches if exit_.failed and not launched_well else 0,
+            ended_ms=exit_.at_ms,
+            exit_code=exit_.code,
+            message=message,
+        )
 
     def _phase_after(self, exit_: Exit) -> JobPhase:
         launch = self.assignment.launch

@@ -18,6 +18,7 @@ class Link:
     """The next report holds every job, acknowledged or not."""
     busy: bool = False
     """Queued, in flight or backing off. So a node has one request at a time."""
+    off: bool = False
     failures: int = 0
     sign_of_life: asyncio.Event = field(default_factory=asyncio.Event)
     """Ends a back-off: whoever sends assignments takes reports too."""

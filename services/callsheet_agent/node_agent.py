@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from callsheet.clock import Clock
-from callsheet.model.agent import Assignment, Assignments, JobState, Peer, Roster
+from callsheet.model.agent import Assignment, Assignments, JobRef, JobState, Peer, Roster
 from callsheet.model.bundle import Replica
 from callsheet.model.node import Node
 from callsheet.telemetry.logs import fields
@@ -16,6 +16,8 @@ from callsheet_agent.job import Job, JobKey, key_of
 from callsheet_agent.runner import InstantProcess, Runner
 
 log = logging.getLogger("callsheet.agent")
+
+_LEASE_RETRY_MS = 250
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class NodeAgent:
             job.listed = False
         for assignment in assignments.items:
             if known := self.jobs.get(key_of(assignment)):
-                known.assignment, known.listed = assignment, True
+                known.reassign(assignment, self.surroundings.clock.now_ms())
             else:
                 self.jobs[key_of(assignment)] = Job(assignment)
         self._forget_finished()
@@ -72,7 +74,29 @@ class NodeAgent:
         self.surroundings.alarms.set(self.reconcile, min(self._wake_times(now_ms), default=None))
         if changed:
             self.surroundings.on_change(self)
+        if changed or self._wanting_leases(now_ms):
             self.on_news()
+
+    def ask_for_leases(self) -> tuple[JobRef, ...]:
+        """Those that are due. Each is asked for again soon, unless it is granted."""
+        now_ms = self.surroundings.clock.now_ms()
+        jobs = self._wanting_leases(now_ms)
+        for job in jobs:
+            job.ask_lease_at_ms = now_ms + min(_LEASE_RETRY_MS, job.assignment.fence_ms // 20)
+        if jobs:
+            self.reconcile()
+        return tuple(JobRef(bundle_id=job.assignment.bundle_id, serial=job.assignment.booking.serial) for job in jobs)
+
+    def take_leases(self, granted: Iterable[JobRef], asked_at_ms: int) -> None:
+        jobs = [job for each in granted if (job := self.jobs.get((each.bundle_id, each.serial)))]
+        for job in jobs:
+            job.leased_at_ms, job.ask_lease_at_ms = asked_at_ms, asked_at_ms + job.assignment.fence_ms // 12
+        if jobs:
+            self.surroundings.on_change(self)
+            self.reconcile()
+
+    def _wanting_leases(self, now_ms: int) -> list[Job]:
+        return [job for job in self.jobs.values() if (at_ms := job.wants_lease_at_ms) is not None and at_ms <= now_ms]
 
     def pause(self) -> None:
         """Launch nothing until `resume`. Stops are still on time."""
@@ -88,6 +112,12 @@ class NodeAgent:
         for job in self.jobs.values():
             if job.process and not job.only_holds:
                 job.process.stop()
+        self.reconcile()
+
+    def power_off(self) -> None:
+        """For a virtual node: its jobs vanish with it."""
+        self.jobs.clear()
+        self._shut_down = True
         self.reconcile()
 
     def states(self, *, everything: bool) -> tuple[JobState, ...]:
@@ -127,11 +157,13 @@ class NodeAgent:
     def _launch_due(self, now_ms: int) -> bool:
         runner, holdings, changed = self.surroundings.runner, None, False
         for job in self.jobs.values():
-            if (at_ms := job.launch_at_ms) is None:
+            if (at_ms := job.launch_at_ms) is None or job.is_fenced_off(max(at_ms, now_ms)):
                 continue
             if at_ms <= now_ms:
                 if holdings is None:
-                    holdings = Holdings(self.node, (each.assignment for each in self.jobs.values() if each.process))
+                    running = [each for each in self.jobs.values() if each.process]
+                    strays = any(not each.listed or each.assignment.booking.lost_ms for each in running)
+                    holdings = Holdings(self.node, (each.assignment for each in running), count_amounts=strays)
                 if holdings.admits(job.assignment):
                     self._launch(job)
                     changed |= self._advance(job, now_ms)
@@ -149,6 +181,8 @@ class NodeAgent:
             attributes = {f"callsheet.{name}": value for name, value in _attributes(assignment).items()}
             attributes["callsheet.attempt"] = attempt
             self._launch_spans[job] = around.tracing.follow("launch", assignment.trace, attributes)
+        if job.fenced_at_ms is not None:  # The first deadline must hold too, should the agent die right now.
+            assignment = assignment.replace(booking=assignment.booking.cut_at(job.fenced_at_ms))
         if job.only_holds:
             job.process = InstantProcess(around.clock, attempt)
         else:
@@ -171,8 +205,9 @@ class NodeAgent:
         for job in self.jobs.values():
             if job.ended or not job.listed:
                 continue
-            if (to_ms := job.assignment.booking.to_ms) is not None and to_ms > now_ms:
-                yield to_ms
+            for at_ms in (job.assignment.booking.to_ms, job.fenced_at_ms, job.wants_lease_at_ms):
+                if at_ms is not None and at_ms > now_ms:
+                    yield at_ms
             if (at_ms := job.launch_at_ms) is not None and at_ms > now_ms:
                 yield at_ms - lead_ms if at_ms - lead_ms > now_ms else at_ms
 

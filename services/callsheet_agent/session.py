@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 from collections import deque
 from collections.abc import Callable, Coroutine, Sequence
@@ -11,7 +12,16 @@ from typing import Any
 from callsheet.bus.interface import Bus, Respond
 from callsheet.clock import Clock
 from callsheet.errors import CallsheetError, InvalidInput
-from callsheet.model.agent import Assignments, LogChunk, ReadLog, Register, Report, Resync
+from callsheet.model.agent import (
+    AskAssignment,
+    Assignments,
+    KnownAssignment,
+    LogChunk,
+    ReadLog,
+    Register,
+    Report,
+    Resync,
+)
 from callsheet.model.node import Node
 from callsheet.model.requests import Done
 from callsheet.model.units import MINUTE_MS
@@ -68,6 +78,16 @@ class Session:
             link.agent.node, link.owes_registration = node, True
         self._enqueue(link)
 
+    def power_off(self, node_id: str) -> Node | None:
+        """Forget a node and its jobs, and say that it has gone."""
+        link = self._links.pop(node_id, None)
+        if link is None:
+            return None
+        self._heartbeats.send_last(self._bus, link)
+        link.accepted, link.off = None, True
+        link.agent.power_off()
+        return link.agent.node
+
     async def registered(self, node_ids: Sequence[str]) -> None:
         for link in map(self._links.__getitem__, node_ids):
             while link.accepted is not link.agent.node:
@@ -82,6 +102,7 @@ class Session:
             stack.push_async_callback(await bus.listen(routes.ASSIGNMENTS, self._on_assignments, name=only_node_id))
             stack.push_async_callback(await bus.listen(routes.RESYNC, self._on_resync, name=only_node_id))
             stack.push_async_callback(await bus.listen(routes.LOGS, self._on_read_log, name=only_node_id))
+            stack.push_async_callback(await bus.listen(routes.ASSIGNMENT, self._on_ask_assignment, name=only_node_id))
             stack.push_async_callback(self._cancel_tasks)
             self._bus = bus
             self._add_workers()
@@ -103,6 +124,11 @@ class Session:
             self._enqueue(link)
             respond(Done())
 
+    def _on_ask_assignment(self, request: AskAssignment, respond: Respond[KnownAssignment]) -> None:
+        if (link := self._links.get(request.node_id)) and link.accepted:
+            job = link.agent.jobs.get((request.bundle_id, request.serial))
+            respond(KnownAssignment(booking=job.assignment.booking if job and not job.ended else None))
+
     def _on_read_log(self, request: ReadLog, respond: Respond[LogChunk]) -> None:
         if (link := self._links.get(request.node_id)) and link.refused_since_ms is None:
             respond(link.agent.surroundings.runner.read_log(request))
@@ -122,7 +148,8 @@ class Session:
             if self._clock.monotonic_ms() - aligned_ms >= _ALIGN_EVERY_MS:
                 # The nodes share one clock, so one reply keeps them all aligned.
                 aligned_ms = self._clock.monotonic_ms()
-                self._report_soon(next(iter(self._links.values())))
+                for link in itertools.islice(self._links.values(), 1):
+                    self._report_soon(link)
 
     def _report_soon(self, link: Link) -> None:
         link.owes_report = True
@@ -142,7 +169,8 @@ class Session:
 
     async def _work(self, bus: Bus) -> None:
         while self._queue:
-            link = self._queue.popleft()
+            if (link := self._queue.popleft()).off:
+                continue
             if await (self._register if link.owes_registration else self._report)(bus, link):
                 link.failures = 0
                 self._release(link)
@@ -193,8 +221,11 @@ class Session:
     async def _report(self, bus: Bus, link: Link) -> bool:
         agent, everything, asked_ms = link.agent, link.owes_everything, self._clock.monotonic_ms()
         link.owes_report = link.owes_everything = False
+        leases = agent.ask_for_leases()
         states = agent.states(everything=everything)
-        report = Report(node_id=agent.node.node_id, pool=agent.node.pool, revision=agent.revision, jobs=states)
+        report = Report(
+            node_id=agent.node.node_id, pool=agent.node.pool, revision=agent.revision, jobs=states, leases=leases
+        )
         try:
             ack = await bus.request(routes.REPORT, report, self._wait_ms)
         except CallsheetError as error:
@@ -206,6 +237,7 @@ class Session:
         agent.acknowledge(states)
         if ack.assignments:
             agent.take(ack.assignments)
+        agent.take_leases(ack.leases, asked_at_ms=asked_ms + self._clock.offset_ms)
         self.caught_up.set()
         return True
 

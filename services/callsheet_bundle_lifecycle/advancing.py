@@ -8,11 +8,12 @@ from callsheet.model.agent import Assignments, JobPhase, JobState
 from callsheet.model.base import Record
 from callsheet.model.events import EventType
 from callsheet.model.phase import bundle_refs, bundle_status, job_states
-from callsheet.model.records import Dispatch, NodeRecord, Placement, Revision, Run, Spec, Timetable
+from callsheet.model.records import Dispatch, Fences, NodeRecord, Placement, Revision, Run, Scale, Spec, Timetable
 from callsheet.model.status import BundleStatus, Phase
 from callsheet.store.interface import Ref
 from callsheet.wire import routes
 from callsheet_bundle_lifecycle.assigning import Assigner
+from callsheet_bundle_lifecycle.fences import leased_until_ms
 
 _ANNOUNCEMENTS = {
     Phase.RUNNING: EventType.BUNDLE_RUNNING,
@@ -22,7 +23,7 @@ _ANNOUNCEMENTS = {
 }
 
 
-def all_records(bundle_id: str) -> list[Ref]:
+def usual_records(bundle_id: str) -> list[Ref]:
     return [*bundle_refs(bundle_id), (Timetable, bundle_id), (Dispatch, bundle_id)]
 
 
@@ -34,21 +35,31 @@ def advance(state: State[Any], bundle_id: str) -> Changes:
     timetable, reported = state.get(Timetable, bundle_id), state.get(Run, bundle_id)
     run, overdue = _close_on_lost_nodes(state, placement, reported, old) if placement else (reported, False)
     trace = state.trace("dispatch", timetable.trace if timetable else spec.trace, {"callsheet.bundle": bundle_id})
-    assignments, nodes = _assign(state, placement, timetable, run, old, trace) if placement else ([], [])
+    assignments, told = _assign(state, placement, timetable, run, old, trace) if placement else ([], old)
     put: list[Record] = [*assignments, *(Revision(node_id=each.key, revision=each.revision) for each in assignments)]
     notices = [(routes.ASSIGNMENTS, each) for each in assignments]
 
     status = bundle_status(spec, placement, run, state.now_ms)
-    dispatch = _dispatch(old, spec, status, nodes, state.now_ms)
+    dispatch = _announced(told, spec, status, state.now_ms)
     kept_for_ever = dispatch.finished_ms is None or state.settings.simulated
     expires_ms = None if kept_for_ever else (dispatch.finished_ms or 0) + state.settings.retention_ms
     released = placement is None or placement.generation >= spec.generation
     expired = expires_ms is not None and expires_ms <= state.now_ms
-    if not nodes and ((spec.deleting and released) or expired):
+    wake_at_ms = state.now_ms + state.settings.heartbeat_interval_ms if overdue else expires_ms
+    removable = not dispatch.nodes and ((spec.deleting and released) or expired)
+    # A bundle of the same name must not start while a cut-off node may still run this one under a lease.
+    if removable and (leased_ms := leased_until_ms(state, bundle_id)):
+        wake_at_ms = leased_ms
+    elif removable:
         last = status.replace(phase=Phase.DELETED, reasons=())
         message = "expired" if expired else ""
         event = state.event(EventType.BUNDLE_DELETED, bundle_id, spec.shard, message, status=last, trace=trace)
-        return Changes(put=put, delete=all_records(bundle_id), events=[event], notices=notices)
+        return Changes(
+            put=put,
+            delete=[*usual_records(bundle_id), (Scale, bundle_id), (Fences, bundle_id)],
+            events=[event],
+            notices=notices,
+        )
 
     events = []
     if dispatch.announced and dispatch.announced != old.announced:
@@ -56,23 +67,23 @@ def advance(state: State[Any], bundle_id: str) -> Changes:
         event_type = _ANNOUNCEMENTS[dispatch.announced]
         events.append(state.event(event_type, bundle_id, spec.shard, message, status=status, trace=trace))
     put += [record for record, before in ((dispatch, old), (run, reported)) if record and record != before]
-    wake_at_ms = state.now_ms + state.settings.heartbeat_interval_ms if overdue else expires_ms
     return Changes(put=put, events=events, notices=notices, wake_at_ms=wake_at_ms)
 
 
 def _assign(
     state: State[Any], placement: Placement, timetable: Timetable | None, run: Run | None, old: Dispatch, trace: str
-) -> tuple[list[Assignments], list[str]]:
-    handed_over = set(timetable.handed_over if timetable else ())
+) -> tuple[list[Assignments], Dispatch]:
+    handed_over, assigned = set(timetable.handed_over if timetable else ()), set(old.serials)
     ended = {job.serial for job in job_states(run).values() if job.phase.ended}
     bookings = [
         booking
         for booking in placement.bookings
         if booking.serial not in ended
-        and (booking.node_id in old.nodes if booking.superseded else booking.serial in handed_over)
+        and (booking.serial in assigned or (booking.serial in handed_over and booking.lost_ms is None))
     ]
     assigner = Assigner(state, placement)
-    return assigner.assign(bookings, old.nodes, trace), assigner.nodes
+    changed = assigner.assign(bookings, old.nodes, trace)
+    return changed, old.replace(nodes=tuple(assigner.nodes), serials=tuple(assigner.serials))
 
 
 def _close_on_lost_nodes(
@@ -83,8 +94,8 @@ def _close_on_lost_nodes(
     overdue = [
         booking
         for booking in placement.bookings
-        if booking.ended_by(state.now_ms)
-        and booking.node_id in dispatch.nodes
+        if (booking.ended_by(state.now_ms) or booking.withdrawn)
+        and booking.serial in dispatch.serials
         and not (booking.serial in states and states[booking.serial].phase.ended)
     ]
     state.need((NodeRecord, booking.node_id) for booking in overdue)
@@ -94,11 +105,13 @@ def _close_on_lost_nodes(
             bundle_id=placement.key, serial=booking.serial, step=0, phase=JobPhase.FAILED
         )
         # The step stays, so that the agent's own account replaces this one if the node returns.
-        states[booking.serial] = last.replace(phase=JobPhase.FAILED, ended_ms=booking.to_ms, message="its node is lost")
+        states[booking.serial] = last.replace(
+            phase=JobPhase.FAILED, ended_ms=booking.lost_ms or booking.to_ms, message="its node is lost"
+        )
     return Run(bundle_id=placement.key, jobs=tuple(states.values())) if lost else run, len(lost) < len(overdue)
 
 
-def _dispatch(old: Dispatch, spec: Spec, status: BundleStatus, nodes: list[str], now_ms: int) -> Dispatch:
+def _announced(old: Dispatch, spec: Spec, status: BundleStatus, now_ms: int) -> Dispatch:
     announced = old.announced
     if status.phase in _ANNOUNCEMENTS:
         announced = status.phase
@@ -108,4 +121,4 @@ def _dispatch(old: Dispatch, spec: Spec, status: BundleStatus, nodes: list[str],
     if finished_ms and spec.series and spec.refusal:
         # Expired, it would pass for deleted, and its series would never make it again.
         finished_ms = max(finished_ms, status.stop_ms or 0)
-    return Dispatch(bundle_id=old.bundle_id, nodes=tuple(nodes), announced=announced, finished_ms=finished_ms)
+    return old.replace(announced=announced, finished_ms=finished_ms)

@@ -7,11 +7,12 @@ from typing import Any
 from callsheet.kit.state import State
 from callsheet.model.agent import Assignment, Assignments, Granted, Peer, Roster
 from callsheet.model.booking import Booking
-from callsheet.model.bundle import Replica
+from callsheet.model.bundle import OnNodeLost, Replica
 from callsheet.model.capabilities import NVIDIA_GPU
 from callsheet.model.launch import DEFAULT_STOP_GRACE_MS, Launch, LaunchKind, Restart
 from callsheet.model.node import Node
 from callsheet.model.records import NodeRecord, Placement, Revision
+from callsheet.model.windows import job_window
 
 
 class Assigner:
@@ -21,6 +22,10 @@ class Assigner:
         self._bundle_id = placement.bundle_id
         self.nodes: list[str] = []
         """Those that hold an assignment of the bundle afterwards."""
+        self.serials: list[int] = []
+        fenced = placement.spec.bundle.on_node_lost is OnNodeLost.FENCE
+        # Leases are renewed for ever, so a simulation would never end. The placer's delay stands in for them there.
+        self._fence_ms = state.settings.fence_lease_ms if fenced and not state.settings.simulated else 0
 
     def assign(self, bookings: Sequence[Booking], old_nodes: Collection[str], trace: str) -> list[Assignments]:
         """The nodes' assignments that change."""
@@ -49,6 +54,7 @@ class Assigner:
         wanted = [roster for replica, roster in rosters.items() if replica in replicas]
         if items:
             self.nodes.append(node_id)
+            self.serials += [item.booking.serial for item in items]
         if items == list(had.values()) and wanted == [
             each for each in old.rosters if each.bundle_id == self._bundle_id
         ]:
@@ -62,24 +68,35 @@ class Assigner:
         )
 
     def _assignment(self, booking: Booking, old: Assignment | None, trace: str) -> Assignment | None:
-        if booking.superseded:
-            # The spec no longer describes it. The agent only needs its new end, if it ever heard of it.
-            return old and old.replace(booking=booking)
+        if booking.superseded or booking.withdrawn:
+            # The spec may no longer describe it. The agent only needs its new end, if it ever heard of it.
+            return old and old.replace(booking=_as_told(booking))
         launch = self._launch(booking)
         if old:
-            return old.replace(booking=booking, launch=launch)
+            return old.replace(booking=booking, launch=launch, fence_ms=self._fence_ms)
         node = self._node(booking.node_id) if launch else None
         granted = _granted(booking, node) if node else ()
-        return Assignment(bundle_id=self._bundle_id, booking=booking, launch=launch, granted=granted, trace=trace)
+        return Assignment(
+            bundle_id=self._bundle_id,
+            booking=booking,
+            launch=launch,
+            granted=granted,
+            fence_ms=self._fence_ms,
+            trace=trace,
+        )
 
     def _launch(self, booking: Booking) -> Launch | None:
-        job = self._placement.spec.bundle.job(booking.job, booking.replica)
+        bundle = self._placement.spec.bundle
+        job = bundle.job(booking.job, booking.replica)
         if job is None or job.launch is None or job.launch.kind is LaunchKind.HOLD:
             return None
         launch = job.launch
+        open_ended = job_window(bundle, job, self._placement.began_ms or 0)[1] is None
+        grace_ms = DEFAULT_STOP_GRACE_MS if launch.stop_grace_ms is None else launch.stop_grace_ms
         return launch.replace(
-            restart=launch.restart or (Restart.ON_FAILURE if booking.to_ms is None else Restart.ALWAYS),
-            stop_grace_ms=DEFAULT_STOP_GRACE_MS if launch.stop_grace_ms is None else launch.stop_grace_ms,
+            restart=launch.restart or (Restart.ON_FAILURE if open_ended else Restart.ALWAYS),
+            # A fenced job must be gone by the end of its lease, and needs most of that time to renew it.
+            stop_grace_ms=min(grace_ms, self._fence_ms // 4) if self._fence_ms else grace_ms,
             start=None,
             stop=None,
         )
@@ -102,6 +119,10 @@ class Assigner:
     def _node(self, node_id: str) -> Node | None:
         record = self._state.get(NodeRecord, node_id)
         return record.node if record else None
+
+
+def _as_told(booking: Booking) -> Booking:
+    return booking if booking.lost_ms is None else booking.cut_at(booking.lost_ms)
 
 
 def _granted(booking: Booking, node: Node) -> tuple[Granted, ...]:

@@ -1,53 +1,84 @@
 """Records what agents report. Reports may be repeated, late or out of order."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from callsheet.kit.service import Answer, Changes
 from callsheet.kit.state import State
-from callsheet.model.agent import Assignments, JobPhase, JobState, Report, ReportAck
+from callsheet.model.agent import Assignments, JobPhase, JobRef, JobState, Report, ReportAck
+from callsheet.model.base import Record
 from callsheet.model.booking import Booking
 from callsheet.model.events import Event, EventType
 from callsheet.model.phase import job_states
-from callsheet.model.records import Placement, Revision, Run
+from callsheet.model.records import Fences, Placement, Revision, Run
 from callsheet.store.interface import Ref
+from callsheet_bundle_lifecycle.fences import grant
 
 
 def report_reads(report: Report) -> Iterator[Ref]:
     yield Revision, report.node_id
-    for job in report.jobs:
-        yield from ((Placement, job.bundle_id), (Run, job.bundle_id))
+    for bundle_id in _bundle_ids(report):
+        yield from ((Placement, bundle_id), (Run, bundle_id), (Fences, bundle_id))
+
+
+def _bundle_ids(report: Report) -> list[str]:
+    return list(dict.fromkeys([*(job.bundle_id for job in report.jobs), *(job.bundle_id for job in report.leases)]))
 
 
 def record_report(state: State[Any], report: Report) -> Answer[ReportAck]:
-    revision = state.get(Revision, report.node_id)
-    behind = revision is not None and report.revision < revision.revision
-    ack = ReportAck(now_ms=state.now_ms, assignments=state.get(Assignments, report.node_id) if behind else None)
-    by_bundle: defaultdict[str, list[JobState]] = defaultdict(list)
-    for job in report.jobs:
-        by_bundle[job.bundle_id].append(job)
-    runs: list[Run] = []
+    assignments, put = _assignments_for(state, report)
     events: list[Event] = []
-    for bundle_id, jobs in by_bundle.items():
-        placement = state.get(Placement, bundle_id)
-        if placement is None:
+    leases: list[JobRef] = []
+    for bundle_id in _bundle_ids(report):
+        if (placement := state.get(Placement, bundle_id)) is None:
             continue
-        bookings = {booking.serial: booking for booking in placement.bookings}
-        states = job_states(state.get(Run, bundle_id))
-        news = [
-            job
-            for job in jobs
-            if job.serial in bookings
-            and bookings[job.serial].node_id == report.node_id
-            and _is_news(job, states.get(job.serial))
-        ]
-        for job in news:
-            events.append(_event(state, placement, bookings[job.serial], states.get(job.serial), job))
-            states[job.serial] = job
-        if news:
-            runs.append(Run(bundle_id=bundle_id, jobs=tuple(job for job in states.values() if job.serial in bookings)))
-    return Answer(ack, Changes(put=runs, events=events))
+        here = {booking.serial: booking for booking in placement.bookings if booking.node_id == report.node_id}
+        jobs = [job for job in report.jobs if job.bundle_id == bundle_id and job.serial in here]
+        if run := _record_jobs(state, placement, here, jobs, events):
+            put.append(run)
+        asked = [here[each.serial] for each in report.leases if each.bundle_id == bundle_id and each.serial in here]
+        exited = {job.serial for job in report.jobs if job.bundle_id == bundle_id and job.phase.ended}
+        if asked or exited:
+            fences, granted = grant(state, placement, asked, exited)
+            put += [fences] if fences else []
+            leases += [JobRef(bundle_id=bundle_id, serial=booking.serial) for booking in granted]
+    ack = ReportAck(now_ms=state.now_ms, assignments=assignments, leases=tuple(leases))
+    return Answer(ack, Changes(put=put, events=events))
+
+
+def _assignments_for(state: State[Any], report: Report) -> tuple[Assignments | None, list[Record]]:
+    """A store that has none says nothing: an agent must not take an empty store for "stop everything"."""
+    revision = state.get(Revision, report.node_id)
+    if revision is None or revision.revision == report.revision:
+        return None, []
+    assignments = state.get(Assignments, report.node_id)
+    if assignments is None or report.revision < revision.revision:
+        return assignments, []
+    # The store has gone back, and it is the truth. The agent only takes a higher revision.
+    reissued = assignments.replace(revision=max(report.revision + 1, state.now_ms))
+    return reissued, [reissued, revision.replace(revision=reissued.revision)]
+
+
+def _record_jobs(
+    state: State[Any], placement: Placement, bookings: dict[int, Booking], jobs: list[JobState], events: list[Event]
+) -> Run | None:
+    states = job_states(state.get(Run, placement.key))
+    news = [job for job in jobs if _is_news(job, states.get(job.serial))]
+    for job in news:
+        booking = bookings[job.serial]
+        events.append(_event(state, placement, booking, states.get(job.serial), job))
+        states[job.serial] = job
+        if job.phase is JobPhase.RUNNING and any(b.superseded and b.slot == booking.slot for b in placement.bookings):
+            message = f"{booking.label} runs on {booking.node_id}"
+            events.append(
+                state.event(EventType.JOB_REPLACED, placement.key, placement.spec.shard, message, trace=placement.trace)
+            )
+    serials = {booking.serial for booking in placement.bookings}
+    return (
+        Run(bundle_id=placement.key, jobs=tuple(job for job in states.values() if job.serial in serials))
+        if news
+        else None
+    )
 
 
 def _is_news(job: JobState, known: JobState | None) -> bool:

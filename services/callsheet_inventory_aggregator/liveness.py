@@ -44,9 +44,10 @@ class Liveness(View):
         self._shards: defaultdict[str, _Shard] = defaultdict(_Shard)
         self._records: dict[str, NodeRecord] = {}
         self._revisions: dict[str, int] = {}
-        self._last_beats: dict[str, Heartbeat] = {}
+        self._last_beats: dict[str, int] = {}
         self._seen_ms: dict[str, int] = {}
         self._behind: dict[str, int] = {}
+        self._left: set[str] = set()
 
     def apply(self, old: Record | None, new: Record | None) -> None:
         match new or old:
@@ -66,6 +67,7 @@ class Liveness(View):
     def met(self, node_id: str) -> None:
         """An agent has registered: it is alive, and its clock may have started over."""
         self._last_beats.pop(node_id, None)
+        self._left.discard(node_id)
         self._heard(node_id)
 
     def hear(self, beat: Heartbeat) -> None:
@@ -77,12 +79,22 @@ class Liveness(View):
         if record is None or not record.reachable or record.agent_id != beat.agent_id:
             # Only a live agent answers this, so a replayed heartbeat revives nothing.
             self.surroundings.bus.send(routes.RESYNC, Resync(node_id=node_id))
-        elif last is None or last.sent_ms < beat.sent_ms:
-            self._last_beats[node_id] = beat
+        elif beat.last and (last is None or last <= beat.sent_ms):
+            self._left.add(node_id)
+            self._shard_of(node_id).heard_ms.move_to_end(node_id, last=False)
+            self.surroundings.wake()
+        elif last is None or last < beat.sent_ms:
+            self._last_beats[node_id] = beat.sent_ms
             self._heard(node_id)
-            self._check_revision(beat)
+            if record.epoch != self.epoch or self._lags(beat):
+                self.surroundings.bus.send(routes.RESYNC, Resync(node_id=node_id))
+
+    def has_left(self, node_id: str) -> bool:
+        return node_id in self._left
 
     def is_silent(self, node_id: str) -> bool:
+        if node_id in self._left:
+            return True
         shard = self._shard_of(node_id)
         heard_ms = shard.heard_ms.get(node_id)
         if heard_ms is None or shard.listened_until_ms is None:
@@ -133,13 +145,13 @@ class Liveness(View):
             heard_ms.move_to_end(node_id)
             self._seen_ms[node_id] = self._clock.now_ms()
 
-    def _check_revision(self, beat: Heartbeat) -> None:
-        # The first heartbeat that is behind may have crossed the assignments on their way.
-        was_behind_at = self._behind.pop(beat.node_id, None)
-        if beat.revision < self._revisions.get(beat.node_id, 0):
-            self._behind[beat.node_id] = beat.revision
-            if was_behind_at == beat.revision:
-                self.surroundings.bus.send(routes.RESYNC, Resync(node_id=beat.node_id))
+    def _lags(self, beat: Heartbeat) -> bool:
+        """The first heartbeat with another revision may have crossed the assignments on their way."""
+        before = self._behind.pop(beat.node_id, None)
+        if self._revisions.get(beat.node_id, 0) in (0, beat.revision):
+            return False
+        self._behind[beat.node_id] = beat.revision
+        return before == beat.revision
 
     def _shard_of(self, node_id: str) -> _Shard:
         return self._shards[routes.node_shard(node_id)]

@@ -7,7 +7,7 @@ from callsheet.model.agent import Register, Registered
 from callsheet.model.base import Record
 from callsheet.model.events import EventType
 from callsheet.model.records import NamedPool, NodeRecord
-from callsheet.model.requests import AskSightings, Cordon, Done, Sightings
+from callsheet.model.requests import AskSightings, Cordon, Delete, Done, Sightings
 from callsheet.model.rules import node_problems
 from callsheet.model.units import format_duration
 from callsheet_inventory_aggregator.liveness import Liveness
@@ -26,13 +26,17 @@ def register(state: State[Liveness], request: Register) -> Answer[Registered]:
         return Answer(reply.replace(refusal=refusal))
     state.view.met(node.node_id)
     if old and old.reachable and old.node == node:
-        return Answer(reply)
+        return Answer(reply, Changes(put=[] if old.epoch == state.epoch else [old.replace(epoch=state.epoch)]))
+    # A user's cordon outlives the agent's restarts, until the node's own setting changes.
+    cordoned = old.cordoned if old and old.node.cordoned == node.cordoned else node.cordoned
     record = NodeRecord(
         node_id=node.node_id,
         node=node,
         agent_id=request.agent_id,
-        # A user's cordon outlives the agent's restarts, until the node's own setting changes.
-        cordoned=old.cordoned if old and old.node.cordoned == node.cordoned else node.cordoned,
+        cordoned=cordoned,
+        draining=cordoned and old is not None and old.draining,
+        forced=cordoned and old is not None and old.forced,
+        epoch=state.epoch,
         seen_ms=state.now_ms,
         trace=state.trace("register", "", {"callsheet.node": node.node_id}),
     )
@@ -50,11 +54,28 @@ def cordon(state: State[Liveness], request: Cordon) -> Answer[Done]:
     record = state.get(NodeRecord, request.node_id)
     if record is None:
         raise NotFound(f"there is no node {request.node_id!r}")
-    if record.cordoned == request.cordoned:
+    # A cordon leaves a drain as it is, and an uncordon ends it.
+    draining = request.cordoned and (request.drain or record.draining)
+    forced = draining and (request.force or record.forced)
+    new = record.replace(cordoned=request.cordoned, draining=draining, forced=forced)
+    if new == record:
         return Answer(Done(changed=False))
-    event_type = EventType.NODE_CORDONED if request.cordoned else EventType.NODE_UNCORDONED
+    if request.drain:
+        event_type = EventType.NODE_DRAINING
+    else:
+        event_type = EventType.NODE_CORDONED if request.cordoned else EventType.NODE_UNCORDONED
     event = state.event(event_type, record.node_id, record.node.pool)
-    return Answer(Done(changed=True), Changes(put=[record.replace(cordoned=request.cordoned)], events=[event]))
+    return Answer(Done(changed=True), Changes(put=[new], events=[event]))
+
+
+def delete(state: State[Liveness], request: Delete) -> Answer[Done]:
+    record = state.get(NodeRecord, request.name)
+    if record is None:
+        return Answer(Done(changed=False))
+    if record.reachable:
+        raise InvalidInput(f"node {record.node_id} is alive; drain it and stop its agent first")
+    event = state.event(EventType.NODE_DELETED, record.node_id, record.node.pool)
+    return Answer(Done(changed=True), Changes(delete=[(NodeRecord, record.key)], events=[event]))
 
 
 def mark_if_silent(state: State[Liveness], node_id: str) -> Changes:
@@ -62,7 +83,8 @@ def mark_if_silent(state: State[Liveness], node_id: str) -> Changes:
     if record is None or not record.reachable or not state.view.is_silent(node_id):
         return Changes()
     lost = record.replace(reachable=False, seen_ms=state.view.last_seen_ms(node_id))
-    message = f"silent for {format_duration(state.settings.node_timeout_ms)}"
+    silence = f"silent for {format_duration(state.settings.node_timeout_ms)}"
+    message = "it went down" if state.view.has_left(node_id) else silence
     return Changes(put=[lost], events=[state.event(EventType.NODE_LOST, node_id, record.node.pool, message)])
 
 

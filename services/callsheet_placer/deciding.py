@@ -1,75 +1,73 @@
-"""Turns a judgement into one write: the placement, the claims that guard it, and its events."""
-
-from collections.abc import Iterator
+"""Turns a judgement into one write: the placements, the claims that guard them, and their events."""
 
 from callsheet.kit.service import Changes
 from callsheet.kit.state import State
-from callsheet.model.events import EventType
-from callsheet.model.phase import bundle_status, job_states
-from callsheet.model.records import Claims, NodeRecord, Placement, Run, Spec
-from callsheet.model.windows import last_chance_ms
+from callsheet.model.base import Record
+from callsheet.model.events import Event, EventType
+from callsheet.model.phase import bundle_status
+from callsheet.model.pool import Pool
+from callsheet.model.queue import Queue
+from callsheet.model.records import Claims, NodeRecord, Placement, QuotaClaims, Run, SetAside, Spec
 from callsheet_placer.desk import Desk
-from callsheet_placer.judging import is_waiting, judge
-
-_NODES_NAMED = 4
-
-
-def only_wake(_state: State[Desk], _name: str) -> Changes:
-    """The desk has seen the change in the mirror, and has woken whatever waits for it."""
-    return Changes()
+from callsheet_placer.judging import judge
+from callsheet_placer.news import news
+from callsheet_placer.trial import Trial
 
 
 def decide(state: State[Desk], bundle_id: str) -> Changes:
     spec, old = state.get(Spec, bundle_id), state.get(Placement, bundle_id)
     if spec is None or (old is None and (spec.refusal or spec.deleting)):
         return Changes()
-    run = state.get(Run, bundle_id) if old else None
-    placement = judge(state.view.supply, spec, old, job_states(run))
-    if placement is old or placement == old:
-        return Changes(wake_at_ms=_gives_up_ms(placement, state.now_ms))
+    with Trial(state, state.view.supply) as trial:
+        own = judge(trial, spec)
+        placements = trial.placements | {bundle_id: own}
+    write = _Write(state)
+    for placement in placements.values():
+        write.add(placement, cause=own)
+    for record in trial.set_aside:
+        if node := state.get(NodeRecord, record.node_id):
+            write.records[SetAside, record.key] = record
+            write.events.append(state.event(EventType.NODE_SET_ASIDE, record.key, node.node.pool, record.message))
+    return Changes(put=list(write.records.values()), events=write.events)
 
-    before, after = set(old.bookings if old else ()), set(placement.bookings)
-    touched = sorted({booking.node_id for booking in before ^ after})
-    booked = sorted({booking.node_id for booking in after - before if not booking.ended_by(state.now_ms)})
-    # Reading a node makes the commit check that it has not changed, been cordoned or been lost meanwhile.
-    links = [record.trace for node_id in booked if (record := state.get(NodeRecord, node_id))]
-    trace = state.trace("place", spec.trace, {"callsheet.bundle": bundle_id}, links)
-    placement = placement.replace(revision=max(placement.revision + 1, state.now_ms), trace=trace)
-    status = bundle_status(spec, placement, run, state.now_ms)
-    return Changes(
-        put=[placement, *(Claims(node_id=node_id) for node_id in touched)],
-        events=[
+
+def end_set_aside(state: State[Desk], node_id: str) -> Changes:
+    """Other changes of a node need no decision: the desk has seen them, and has woken whom they concern."""
+    record = state.get(SetAside, node_id)
+    if record and record.until_ms <= state.now_ms:
+        return Changes(delete=[(SetAside, node_id)])
+    return Changes(wake_at_ms=record.until_ms if record else None)
+
+
+class _Write:
+    def __init__(self, state: State[Desk]) -> None:
+        self.records: dict[tuple[type[Record], str], Record] = {}
+        self.events: list[Event] = []
+        self._state = state
+
+    def add(self, placement: Placement, cause: Placement) -> None:
+        state, bundle_id = self._state, placement.key
+        spec, old = state.get(Spec, bundle_id), state.get(Placement, bundle_id)
+        if spec is None or placement is old or placement == old:
+            return
+        before, after = set(old.bookings if old else ()), set(placement.bookings)
+        # What a decision has read, its commit checks: so none of these has changed since.
+        booked = sorted({booking.node_id for booking in after - before if not booking.ended_by(state.now_ms)})
+        links = [record.trace for node_id in booked if (record := state.get(NodeRecord, node_id))]
+        state.get(Pool, placement.spec.bundle.pool)
+        for node_id in sorted({booking.node_id for booking in before ^ after}):
+            self.records[Claims, node_id] = Claims(node_id=node_id)
+        if before != after and (queue := state.get(Queue, placement.spec.bundle.queue or "")):
+            for member in state.view.supply.circle(queue):
+                state.get(Queue, member.name)
+            self.records[QuotaClaims, queue.circle] = QuotaClaims(circle=queue.circle)
+
+        trace = state.trace("place", spec.trace, {"callsheet.bundle": bundle_id}, links)
+        revision = max(placement.revision + 1, state.now_ms)
+        placement = placement.replace(revision=revision, decided_ms=state.now_ms, trace=trace)
+        self.records[Placement, bundle_id] = placement
+        status = bundle_status(spec, placement, state.get(Run, bundle_id) if old else None, state.now_ms)
+        self.events += [
             state.event(event_type, bundle_id, placement.spec.shard, message, status=status, trace=trace)
-            for event_type, message in _news(old, placement, booked, bool(touched))
-        ],
-        wake_at_ms=_gives_up_ms(placement, state.now_ms),
-    )
-
-
-def _news(old: Placement | None, new: Placement, booked: list[str], touched: bool) -> Iterator[tuple[EventType, str]]:
-    judged = old is None or old.generation != new.generation
-    if new.spec.deleting:
-        yield EventType.BUNDLE_RELEASED, "deleted"
-        return
-    holds_any = bool(new.current)
-    if judged and new.rejection:
-        yield EventType.BUNDLE_REJECTED, new.rejection[0].message
-    elif new.missed:
-        yield EventType.BUNDLE_MISSED, new.reasons[0].message
-    elif not holds_any:
-        yield EventType.BUNDLE_PENDING, new.reasons[0].message
-    elif judged or booked or (old and old.reasons != new.reasons):
-        more = f" and {len(booked) - _NODES_NAMED} more" if len(booked) > _NODES_NAMED else ""
-        yield EventType.BUNDLE_BOOKED, f"on {', '.join(booked[:_NODES_NAMED])}{more}" if booked else "as before"
-        return
-    if touched:
-        yield EventType.BUNDLE_RELEASED, "a job has ended"
-
-
-def _gives_up_ms(placement: Placement, now_ms: int) -> int | None:
-    """When there is nothing left to wait for."""
-    if not is_waiting(placement):
-        return None
-    ends = [booking.to_ms for booking in placement.current]
-    at_ms = last_chance_ms(placement.spec.bundle) if not ends else None if None in ends else max(filter(None, ends))
-    return at_ms if at_ms and at_ms > now_ms else None
+            for event_type, message in news(old, placement, status, cause)
+        ]

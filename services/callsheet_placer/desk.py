@@ -10,14 +10,17 @@ from typing import NamedTuple
 
 from callsheet.kit.view import Surroundings, View
 from callsheet.model.base import Record, RecordT
-from callsheet.model.bundle import Band
 from callsheet.model.events import ObjectKind
 from callsheet.model.pool import Pool
-from callsheet.model.records import NodeRecord, Placement, Spec
+from callsheet.model.queue import Queue
+from callsheet.model.records import NodeRecord, Placement, SetAside, Spec
 from callsheet.store.interface import Work
-from callsheet_placer.judging import is_waiting
+from callsheet_placer.judging import is_waiting, turning_points
 from callsheet_placer.ledger.axis import ALWAYS, Window
+from callsheet_placer.ledger.hold import Hold
 from callsheet_placer.search.supply import Supply
+from callsheet_placer.sharing.holding import starves_at_ms
+from callsheet_placer.upkeep import lacks_parts
 from callsheet_placer.waiting import Waiter, WaitingRoom
 
 
@@ -32,32 +35,48 @@ class Desk(View):
         super().__init__(surroundings)
         self.supply = Supply(surroundings.settings.search_budget)
         self.ledger = self.supply.ledger
-        self.waiting = WaitingRoom(self.ledger)
+        self.waiting = WaitingRoom(self.supply)
         self._specs: dict[str, Spec] = {}
         self._placements: dict[str, Placement] = {}
         self._freed: list[tuple[str, Window]] = []
         self._arrivals: defaultdict[str, list[_Arrival]] = defaultdict(list)
         self._woken: defaultdict[str, list[Waiter]] = defaultdict(list)
         self._awake: set[Waiter] = set()
+        self._loosened_queues: set[str] = set()
+        self._alarms: list[tuple[int, str, int]] = []
+        """A time, a bundle, and the revision of its placement that asked for it."""
 
     def apply(self, old: Record | None, new: Record | None) -> None:
         match new or old:
-            case NodeRecord(node_id=node_id):
-                record = new if isinstance(new, NodeRecord) else None
-                self.ledger.set_node(node_id, record)
-                if record and record.reachable and not record.cordoned:
-                    self._freed.append((node_id, ALWAYS))
-            case Pool() as pool:
-                _keep(self.supply.pools, pool.key, pool if new else None)
             case Spec() as spec:
                 _keep(self._specs, spec.key, spec if new else None)
                 self._queue_if_undecided(spec.key)
             case Placement() as placement:
                 self._apply_placement(placement.key, placement if new else None)
+            case NodeRecord() as record:
+                self._apply_node(record.key, record if new else None)
+            case SetAside() as aside:
+                _keep(self.ledger.set_aside, aside.key, aside if new else None)
+                if aside.key in self.ledger.nodes:
+                    self._apply_node(aside.key, self.ledger.nodes[aside.key])
+            case Pool() as pool:
+                _keep(self.supply.pools, pool.key, pool if new else None)
+                self._wake(*self.waiting.heads_in_pool(pool.key))
+            case Queue() as queue:
+                _keep(self.supply.queues, queue.key, queue if new else None)
+                self._loosened_queues |= {queue.key, *self.supply.queues}
 
     def advance(self, now_ms: int) -> None:
+        ended = self.ledger.advance(now_ms)
         # An end helps only those that could start now: later windows never overlapped it.
-        self._freed += [(hold.booking.node_id, Window(0, now_ms + 1)) for hold in self.ledger.advance(now_ms)]
+        self._freed += [(hold.booking.node_id, Window(0, now_ms + 1)) for hold in ended]
+        self._loosened_queues.update(hold.owner.queue for hold in ended if hold.owner.queue)
+        while self._next_alarm_ms() is not None and self._alarms[0][0] <= now_ms:
+            at_ms, bundle_id, _ = heapq.heappop(self._alarms)
+            placement = self._placements[bundle_id]
+            # Room is only ever held for the head of a line, and a new head is woken anyway.
+            if at_ms != starves_at_ms(self.supply, placement) or self.waiting.is_head(bundle_id):
+                self._wake(Waiter.of(placement))
 
     def due(self) -> Iterator[Work]:
         while work := self._next_turn(take=True):
@@ -66,20 +85,55 @@ class Desk(View):
     def next_due_ms(self) -> int | None:
         if self._next_turn(take=False):
             return 0
-        return self.ledger.next_end_ms() if self.waiting else None
+        times = (self._next_alarm_ms(), self.ledger.next_end_ms() if self.waiting else None)
+        return min(filter(None, times), default=None)
+
+    def _next_alarm_ms(self) -> int | None:
+        while self._alarms:
+            at_ms, bundle_id, revision = self._alarms[0]
+            if bundle_id in self._placements and self._placements[bundle_id].revision == revision:
+                return at_ms
+            heapq.heappop(self._alarms)
+        return None
+
+    def _apply_node(self, node_id: str, record: NodeRecord | None) -> None:
+        old = self.ledger.nodes.get(node_id)
+        self.ledger.set_node(node_id, record)
+        if record and record.reachable:
+            self._freed.append((node_id, ALWAYS))
+        self._loosened_queues.update(queue.key for queue in self.supply.queues.values() if queue.slack)
+        changed = old is not None and (record is None or (old.node, old.draining) != (record.node, record.draining))
+        for hold in self.ledger.on_node(node_id):
+            if (broken := self._is_broken(hold)) or changed or (record and record.draining):
+                self._wake(Waiter.of(self._placements[hold.owner.bundle_id], broken=broken))
+
+    def _is_broken(self, hold: Hold) -> bool:
+        record = self.ledger.nodes.get(hold.booking.node_id)
+        return record is not None and (not record.reachable or lacks_parts(record.node, hold.booking))
 
     def _apply_placement(self, bundle_id: str, new: Placement | None) -> None:
         old = self._placements.get(bundle_id)
         _keep(self._placements, bundle_id, new)
         self.supply.observe(old, new)
-        band, bookings = (new.spec.bundle.band, new.bookings) if new else (Band.SILVER, ())
-        self._freed += [
-            (hold.booking.node_id, hold.window) for hold in self.ledger.set_bookings(bundle_id, band, bookings)
-        ]
+        gone = self.ledger.set_placement(bundle_id, new)
+        self._freed += [(hold.booking.node_id, hold.window) for hold in gone]
+        self._loosened_queues.update(hold.owner.queue for hold in gone if hold.owner.queue)
+        if old and old.held and not (new and new.held):
+            self._wake(*self.waiting.heads_in_pool(old.spec.bundle.pool))
+        if new:
+            self._look_after(new)
         if next_in_line := self.waiting.update(bundle_id, new if new and is_waiting(new) else None):
             self._wake(next_in_line)
         if old and (new is None or new.generation < old.generation):
             self._queue_if_undecided(bundle_id)
+
+    def _look_after(self, placement: Placement) -> None:
+        for at_ms in turning_points(self.supply, placement):
+            heapq.heappush(self._alarms, (at_ms, placement.key, placement.revision))
+        for hold in self.ledger.of_bundle(placement.key):
+            record = self.ledger.nodes.get(hold.booking.node_id)
+            if hold.is_on_node and ((broken := self._is_broken(hold)) or (record and record.draining)):
+                self._wake(Waiter.of(placement, broken=broken))
 
     def _is_undecided(self, bundle_id: str) -> bool:
         spec, placement = self._specs.get(bundle_id), self._placements.get(bundle_id)
@@ -92,10 +146,11 @@ class Desk(View):
             spec = self._specs[bundle_id]
             heapq.heappush(self._arrivals[spec.shard], _Arrival(spec.generation, bundle_id, spec.bundle.band.rank))
 
-    def _wake(self, waiter: Waiter) -> None:
-        if waiter not in self._awake:
-            self._awake.add(waiter)
-            heapq.heappush(self._woken[waiter.shard], waiter)
+    def _wake(self, *waiters: Waiter) -> None:
+        for waiter in waiters:
+            if waiter not in self._awake:
+                self._awake.add(waiter)
+                heapq.heappush(self._woken[waiter.shard], waiter)
 
     def _next_turn(self, *, take: bool) -> Work | None:
         """New specs go in the order of submission. Whoever waits goes before them, unless of a lower band."""
@@ -116,14 +171,16 @@ class Desk(View):
     def _tidy(self) -> None:
         if self._freed:
             freed, self._freed = self._freed, []
-            for waiter in self.waiting.heads_helped_by(freed) if self.waiting else ():
-                self._wake(waiter)
+            self._wake(*self.waiting.heads_helped_by(freed) if self.waiting else ())
+        while self._loosened_queues:
+            name = self._loosened_queues.pop()
+            members = self.supply.circle(self.supply.queues[name]) if name in self.supply.queues else ()
+            for each in {name, *(member.name for member in members)}:
+                self._loosened_queues.discard(each)
+                self._wake(*self.waiting.heads_in_queue(each))
         for arrivals in self._arrivals.values():
             while arrivals and not self._is_undecided(arrivals[0].bundle_id):
                 heapq.heappop(arrivals)
-        for woken in self._woken.values():
-            while woken and woken[0].bundle_id not in self.waiting:
-                self._awake.remove(heapq.heappop(woken))
 
 
 def _keep(records: dict[str, RecordT], key: str, record: RecordT | None) -> None:

@@ -1,24 +1,37 @@
-"""Compares a bundle with the bookings that it has: what stays, what stops, and what needs a place."""
+"""Compares a bundle with the bookings that it has, and joins a search's result to them."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from callsheet.model.agent import JobPhase
-from callsheet.model.booking import Booking
-from callsheet.model.bundle import Bundle, Job, Replica
+from callsheet.model.booking import Booking, Slot
+from callsheet.model.bundle import Bundle, Job, OnNodeLost, Replica
 from callsheet.model.launch import LaunchKind
 from callsheet.model.phase import States
-from callsheet.model.records import Placement
+from callsheet.model.records import Placement, Spec
 from callsheet.model.windows import begins_ms, job_window
 from callsheet_placer.ledger.axis import Window
 from callsheet_placer.search.need import Need
 from callsheet_placer.search.task import Task
+from callsheet_placer.trial import Trial
 
-_ENDED_BY_ITSELF = (JobPhase.COMPLETED, JobPhase.FAILED)
+ENDED_BY_ITSELF = (JobPhase.COMPLETED, JobPhase.FAILED)
+_MAX_HISTORY = 4096
+
+
+def superseded(bookings: Iterable[Booking], now_ms: int) -> list[Booking]:
+    """Cut at now, or where they were lost. One that had not begun by then leaves no trace."""
+    ends = ((each, now_ms if each.lost_ms is None else each.lost_ms) for each in bookings)
+    return [each.cut_at(end_ms).replace(superseded=True) for each, end_ms in ends if each.from_ms < end_ms]
 
 
 @dataclass
 class Draft:
+    """What `spec` needs from now on: a task for each instance whose window is not over."""
+
+    spec: Spec
+    placement: Placement
+    now_ms: int
     began_ms: int
     settled: list[Booking] = field(default_factory=list)
     """History, and jobs that are over."""
@@ -26,80 +39,144 @@ class Draft:
     too_late: bool = False
     """Some job has never run, and its window is over."""
 
+    def as_booked(self) -> list[Task]:
+        """Those that have a booking, with the end that it has."""
+        return [task.ending_by(task.previous.to_ms) for task in self.tasks if task.previous]
 
-def superseded(bookings: Iterable[Booking], now_ms: int) -> list[Booking]:
-    """Cut at now. One that has not begun leaves no trace."""
-    return [_cut(each, now_ms).replace(superseded=True) for each in bookings if each.from_ms < now_ms]
+    def booked(self, found: Mapping[Task, Booking], *, overlap: bool = False) -> Placement:
+        """With `overlap`, a running job that moves goes on until its replacement is ready."""
+        serial, bookings, history = self.placement.next_serial, [], []
+        by_slot = {task.slot: (task, booking) for task, booking in found.items()}
+        for wanted in self.tasks:
+            old = wanted.previous
+            if wanted.slot not in by_slot:
+                if old:
+                    history += superseded([old], self.now_ms) if wanted.extra else [old]
+                continue
+            task, booking = by_slot.pop(wanted.slot)
+            if task.fixed:
+                bookings.append(booking)
+            elif old and task.goes_on and _place(booking) == _place(old) and self._can_continue(old, booking):
+                if old.lost_ms is not None:  # The gap shows, and the process, if it lived, is left alone.
+                    history += [each.replace(serial=serial) for each in superseded([old], self.now_ms)]
+                from_ms = old.from_ms if old.lost_ms is None else booking.from_ms
+                bookings.append(booking.replace(serial=old.serial, from_ms=from_ms))
+                serial += old.lost_ms is not None
+            else:
+                if old and overlap and old.lost_ms is None and old.covers(self.now_ms):
+                    history.append(old.replace(superseded=True))
+                elif old:
+                    history += superseded([old], self.now_ms)
+                bookings.append(booking.replace(serial=serial))
+                serial += 1
+        for _, booking in by_slot.values():  # New elastic extras.
+            bookings.append(booking.replace(serial=serial))
+            serial += 1
+        kept = [*self.settled, *history]
+        return self.placement.replace(
+            spec=self.spec,
+            bookings=(
+                *[each for each in kept if each.superseded][-_MAX_HISTORY:],
+                *(each for each in kept if not each.superseded),
+                *bookings,
+            ),
+            began_ms=self.began_ms,
+            next_serial=serial,
+            held=(),
+            displaces=(),
+            waiting_since_ms=None,
+        )
+
+    def _can_continue(self, old: Booking, new: Booking) -> bool:
+        """An agent takes a known serial for the same job, with at most another end."""
+        return new.from_ms == old.from_ms or max(old.from_ms, new.from_ms) <= self.now_ms
 
 
-def draft(bundle: Bundle, placement: Placement | None, states: States, now_ms: int) -> Draft:
+def draft(trial: Trial, spec: Spec, placement: Placement) -> Draft:
+    bundle, now_ms = spec.bundle, trial.now_ms
     began_ms = begins_ms(bundle, now_ms)
-    if placement and placement.began_ms is not None and placement.began_ms <= now_ms == began_ms:
+    if placement.began_ms is not None and placement.began_ms <= now_ms == began_ms:
         began_ms = placement.began_ms
-    result = Draft(began_ms, [each for each in placement.bookings if each.superseded] if placement else [])
-    current = {(each.replica, each.job, each.instance): each for each in placement.current} if placement else {}
+    result = Draft(spec, placement, now_ms, began_ms, [each for each in placement.bookings if each.superseded])
+    current: dict[Slot, Booking] = {each.slot: each for each in placement.current}
+    states = trial.states(spec.key) if current else {}
     for replica, job in bundle.replica_jobs():
-        start_ms, stop_ms = job_window(bundle, job, began_ms)
-        old_job = placement.spec.bundle.job(job.job_name, replica) if placement and current else None
-        wanted = _Wanted(bundle, replica, job, old_job, max(start_ms, now_ms), stop_ms, now_ms)
-        for instance in range(job.instances):
-            wanted.add(result, instance, current.pop((replica, job.job_name, instance), None), states)
+        wanted = _Wanted(trial, result, replica, job, states)
+        for instance in range(job.max_instances or job.instances):
+            old = current.pop((replica, job.job_name, instance), None)
+            if old or instance < job.instances:
+                wanted.add(instance, old)
     result.settled += superseded(current.values(), now_ms)
     return result
 
 
+def new_task(bundle: Bundle, replica: Replica, job: Job, instance: int, began_ms: int, now_ms: int) -> Task | None:
+    """None if its window is over."""
+    start_ms, to_ms = job_window(bundle, job, began_ms)
+    from_ms = max(start_ms, now_ms)
+    if to_ms is not None and to_ms <= from_ms:
+        return None
+    window, extra = Window.of(from_ms, to_ms, now_ms), instance >= job.instances
+    return Task(
+        job.job_name, instance, replica, bundle.pool_of(replica), Need.of(job), from_ms, to_ms, window, extra=extra
+    )
+
+
 class _Wanted:
-    """One job in one replica, over what remains of its window."""
+    """One job in one replica."""
 
-    def __init__(
-        self, bundle: Bundle, replica: Replica, job: Job, old: Job | None, from_ms: int, to_ms: int | None, now_ms: int
-    ) -> None:
-        self._now_ms = now_ms
-        self._over = to_ms is not None and to_ms <= from_ms
-        window = Window.of(from_ms, to_ms, now_ms)
-        self._task = (job.job_name, replica, bundle.pool_of(replica), Need.of(job), from_ms, to_ms, window)
-        self._from_ms = from_ms
-        self._same_parts = old is not None and _parts(old) == _parts(job)
-        self._same_run = self._same_parts and old is not None and _program(old) == _program(job)
+    def __init__(self, trial: Trial, result: Draft, replica: Replica, job: Job, states: States) -> None:
+        self._trial, self._result, self._job, self._states = trial, result, job, states
+        self._first = new_task(result.spec.bundle, replica, job, 0, result.began_ms, result.now_ms)
+        old = result.placement.spec.bundle.job(job.job_name, replica) if result.placement.bookings else None
+        self._same_parts = old is not None and (old is job or _parts(old) == _parts(job))
+        self._same_run = self._same_parts and old is not None and (old is job or _program(old) == _program(job))
 
-    def add(self, result: Draft, instance: int, old: Booking | None, states: States) -> None:
-        now_ms = self._now_ms
-        begun = old is not None and old.from_ms <= now_ms
-        if self._over:
-            if old and begun:
-                result.settled.append(_cut(old, now_ms))
-            result.too_late |= not begun
+    def add(self, instance: int, old: Booking | None) -> None:
+        result, now_ms, task = self._result, self._result.now_ms, self._first
+        if task is None:
+            if old and old.lost_ms is not None:
+                result.settled += superseded([old], now_ms)
+            elif old and old.from_ms <= now_ms:
+                result.settled.append(old.cut_at(now_ms))
+            result.too_late |= old is None
             return
-        if old and begun:
-            goes_on = self._same_run and self._from_ms == now_ms
-            if goes_on and old.serial in states and states[old.serial].phase in _ENDED_BY_ITSELF:
-                result.settled.append(old)
-                return
-            if goes_on and not old.ended_by(now_ms):
-                result.tasks.append(self._new_task(instance, old, pinned=True))
-                return
-            result.settled += superseded([old], now_ms)
-        result.tasks.append(self._new_task(instance, old))
+        if instance:
+            task = replace(task, instance=instance, extra=instance >= self._job.instances)
+        if old is None:
+            result.tasks.append(task)
+            return
+        state = self._states.get(old.serial)
+        begun = old.from_ms <= now_ms
+        same = self._same_run and (not begun or task.from_ms == now_ms)
+        if same and state and state.phase in ENDED_BY_ITSELF and old.lost_ms is None:
+            result.settled.append(old)
+            return
+        usable = not old.withdrawn and not old.ended_by(now_ms)
+        goes_on = same and usable and not (state and state.phase.ended)
+        pinned = goes_on and begun and old.lost_ms is None
+        task = replace(task, previous=old, keeps_parts=self._same_parts and usable, pinned=pinned, goes_on=goes_on)
+        if task.extra and old.cut_short:
+            task = task.ending_by(old.to_ms)
+        if fenced := self._after_fence(task, old):
+            result.tasks.append(fenced)
+        else:
+            result.settled.append(old)
 
-    def _new_task(self, instance: int, old: Booking | None, *, pinned: bool = False) -> Task:
-        job, replica, pool, need, from_ms, to_ms, window = self._task
-        from_ms = old.from_ms if old and pinned else from_ms
-        keeps_parts = old is not None and self._same_parts and not old.ended_by(self._now_ms)
-        return Task(job, instance, replica, pool, need, from_ms, to_ms, window, old, keeps_parts, pinned)
+    def _after_fence(self, task: Task, old: Booking) -> Task | None:
+        """A copy of a fenced job waits out the lease of the original. None if that leaves it no time."""
+        node = self._trial.ledger.nodes.get(old.node_id)
+        fenced = self._result.placement.spec.bundle.on_node_lost is OnNodeLost.FENCE
+        if old.lost_ms is None or not fenced or (node and node.reachable):
+            return task
+        from_ms = max(task.from_ms, old.lost_ms + self._trial.state.settings.fence_lease_ms)
+        if task.to_ms is not None and task.to_ms <= from_ms:
+            return None
+        return replace(task, from_ms=from_ms, window=Window.of(from_ms, task.to_ms, self._result.now_ms))
 
 
-def keeps_serial(task: Task, booking: Booking, old_bundle: Bundle, bundle: Bundle) -> bool:
-    """An agent takes a known serial for the same job, with at most another end."""
-    old = task.previous
-    if old is None or task.pinned:
-        return task.pinned
-    before, after = old_bundle.job(task.job, task.replica), bundle.job(task.job, task.replica)
-    same_program = before is not None and after is not None and _program(before) == _program(after)
-    return same_program and booking.replace(serial=old.serial, to_ms=old.to_ms) == old
-
-
-def _cut(booking: Booking, at_ms: int) -> Booking:
-    return booking if booking.ended_by(at_ms) else booking.replace(to_ms=at_ms)
+def _place(booking: Booking) -> object:
+    return booking.node_id, booking.cores, booking.gpus, booking.capabilities
 
 
 def _parts(job: Job) -> Need:

@@ -1,116 +1,164 @@
 """From a spec and what it holds to what it should hold. A bundle is booked whole, or stays as it was."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from callsheet.model.booking import Booking
-from callsheet.model.bundle import Bundle, Replica
-from callsheet.model.phase import States
+from callsheet.model.bundle import Replica
+from callsheet.model.phase import gives_up_ms, has_aired
 from callsheet.model.reasons import Reason, ReasonCode
-from callsheet.model.records import Placement, Spec
-from callsheet.model.windows import last_chance_ms
-from callsheet_placer.drafting import Draft, draft, keeps_serial, superseded
-from callsheet_placer.search.diagnosis import diagnose
-from callsheet_placer.search.finding import find
+from callsheet.model.records import Placement, Scale, Spec
+from callsheet_placer.case import Case
+from callsheet_placer.drafting import Draft, draft, superseded
+from callsheet_placer.draining import leave_drained_nodes
+from callsheet_placer.extending import extend
+from callsheet_placer.failing import leave_failing_nodes
+from callsheet_placer.placing import Placed, place
+from callsheet_placer.repairing import repair, stranded
+from callsheet_placer.scaling import rescale
 from callsheet_placer.search.supply import Supply
-from callsheet_placer.search.task import Task
+from callsheet_placer.sharing.holding import room_to_hold, starves_at_ms
+from callsheet_placer.trial import Trial
+from callsheet_placer.upkeep import brought_up_to_date
 
-MAX_HISTORY = 4096
 _TOO_LATE = Reason(code=ReasonCode.WINDOW_PASSED, message="the window of one of its jobs is over")
+_ALONE = Reason(code=ReasonCode.BACKUP_MISSING, message="the primary goes alone; the backup follows when it fits")
 
 
-class Attempt(NamedTuple):
-    bookings: dict[Task, Booking] | None
-    reasons: tuple[Reason, ...] = ()
-    """Why there are none, or why the backup's are missing."""
-
-
-def judge(supply: Supply, spec: Spec, old: Placement | None, states: States) -> Placement:
-    """Equal to `old` where nothing changes."""
-    now_ms = supply.ledger.now_ms
+def judge(trial: Trial, spec: Spec) -> Placement:
+    """Equal to the stored one where nothing changes. Other bundles that make way are put into the trial."""
+    old = trial.placement(spec.key)
     if old is None:
         # Serials start from the time, so that those of a deleted bundle of the same name do not come back.
-        placement = Placement(bundle_id=spec.key, spec=spec, generation=0, next_serial=now_ms)
-    else:
-        placement = _release_ended(old, states, now_ms)
-    if spec.generation <= placement.generation:
-        return _book(supply, placement.spec, placement, states, changed=False) if is_waiting(placement) else placement
-    placement = placement.replace(generation=spec.generation, rejection=(), missed=False)
-    if spec.deleting or spec.arrival != placement.spec.arrival:
-        history = tuple(superseded(placement.bookings, now_ms))
-        placement = placement.replace(spec=spec, bookings=history, reasons=(), began_ms=None)
-    return placement if spec.deleting else _book(supply, spec, placement, states, changed=True)
+        first = Placement(bundle_id=spec.key, spec=spec, generation=spec.generation, next_serial=trial.now_ms)
+        return _book(trial, spec, first, changed=True)
+    placement = brought_up_to_date(trial, old)
+    if placement != old:
+        trial.put(placement)
+    if spec.generation > old.generation:
+        return _take_up(trial, spec, placement)
+    if placement.spec.deleting:
+        return placement
+    placement = _mend(trial, placement)
+    # Counts and amounts drift with every booking, and are not worth a write: `explain` has them as of now.
+    steady = {
+        name: getattr(old, name)
+        for name in ("reasons", "blocked")
+        if _codes(getattr(old, name)) == _codes(getattr(placement, name))
+    }
+    return old if placement.replace(**steady) == old else placement
 
 
 def is_waiting(placement: Placement) -> bool:
-    return bool(placement.reasons) and not placement.missed
+    """Whether more room would change it."""
+    cut_short = any(each.cut_short and not each.superseded and not each.extra for each in placement.bookings)
+    return bool(placement.reasons or placement.blocked or cut_short) and not placement.missed
 
 
-def attempt(supply: Supply, bundle: Bundle, wanted: Draft) -> Attempt:
-    tasks = wanted.tasks
-    with supply.ledger.without(supply.ledger.of_bundle(bundle.bundle_id)):
-        found = find(supply, bundle, tasks)
-        if found.bookings is not None:
-            return Attempt(found.bookings)
-        reasons = diagnose(supply, bundle, tasks, found)
-        backups = [task for task in tasks if task.replica is Replica.BACKUP]
-        if not (bundle.resilience and bundle.resilience.allow_degraded) or any(task.previous for task in backups):
-            return Attempt(None, reasons)
-        return _primary_alone(supply, bundle, [task for task in tasks if task.replica is Replica.PRIMARY], reasons)
+def turning_points(supply: Supply, placement: Placement) -> Iterator[int]:
+    """Times at which to judge it again, whatever else happens."""
+    times = [placement.retry_ms, *(each.to_ms for each in placement.bookings if each.cut_short and not each.superseded)]
+    if is_waiting(placement):
+        times += [
+            gives_up_ms(placement),
+            starves_at_ms(supply, placement),
+            *(each.from_ms for each in placement.held[:1]),
+        ]
+    return (at_ms for at_ms in dict.fromkeys(times) if at_ms is not None and at_ms >= placement.decided_ms)
 
 
-def _primary_alone(supply: Supply, bundle: Bundle, tasks: Sequence[Task], reasons: tuple[Reason, ...]) -> Attempt:
-    # First on nodes that name their zone, since the backup could not follow a primary on any other.
-    found = find(supply, bundle, tasks)
-    if found.bookings is None:
-        bundle = bundle.replace(resilience=None)
-        found = find(supply, bundle, tasks)
-    if found.bookings is None:
-        return Attempt(None, diagnose(supply, bundle, tasks, found))
-    missing = Reason(code=ReasonCode.BACKUP_MISSING, message="the primary goes alone; the backup follows when it fits")
-    return Attempt(found.bookings, (missing, *reasons))
+def _take_up(trial: Trial, spec: Spec, placement: Placement) -> Placement:
+    placement = placement.replace(generation=spec.generation, rejection=(), missed=False, held=(), displaces=())
+    if spec.deleting or spec.arrival != placement.spec.arrival:
+        history = tuple(superseded(placement.bookings, trial.now_ms))
+        placement = Placement(
+            bundle_id=spec.key,
+            spec=spec,
+            generation=spec.generation,
+            bookings=history,
+            next_serial=placement.next_serial,
+            revision=placement.revision,
+        )
+    return placement if spec.deleting else _book(trial, spec, placement, changed=True)
 
 
-def _book(supply: Supply, spec: Spec, placement: Placement, states: States, *, changed: bool) -> Placement:
-    now_ms, holds_any = supply.ledger.now_ms, bool(placement.current)
-    wanted = draft(spec.bundle, placement, states, now_ms)
-    if wanted.too_late and not holds_any:
-        deadline_ms = last_chance_ms(spec.bundle)
-        missed = deadline_ms is not None and deadline_ms <= now_ms
-        return placement.replace(spec=spec, missed=missed, reasons=placement.reasons or (_TOO_LATE,))
-    bookings, reasons = attempt(supply, spec.bundle, wanted)
-    if not changed and [each.code for each in reasons] == [each.code for each in placement.reasons]:
-        return placement  # Counts and amounts drift with every booking; `explain` has them as of now.
-    if bookings is not None:
-        return _with_bookings(placement, spec, wanted, bookings).replace(reasons=reasons)
+def _mend(trial: Trial, placement: Placement) -> Placement:
+    if placement.missed:
+        return placement
+    if stranded(trial, placement):
+        placement = repair(trial, placement)
+    if not stranded(trial, placement) and is_waiting(placement):
+        placement = _book(trial, placement.spec, placement, changed=False)
+    if placement.current:
+        placement = leave_failing_nodes(trial, leave_drained_nodes(trial, placement))
+    scale = trial.state.get(Scale, placement.key)
+    return rescale(trial, placement, scale) if scale and scale.generation > placement.scaled else placement
+
+
+def _book(trial: Trial, spec: Spec, placement: Placement, *, changed: bool) -> Placement:
+    wanted, now_ms = draft(trial, spec, placement), trial.now_ms
+    if not wanted.tasks or (wanted.too_late and placement.began_ms is None):
+        return _close(trial, wanted)
+    if not changed:
+        if has_aired(placement, trial.states(spec.key)):
+            return placement.replace(reasons=())
+        if all(task.previous and (task.extra or not task.previous.cut_short) for task in wanted.tasks):
+            return placement.replace(reasons=())
+    case, holds_any = Case(trial, wanted), any(task.previous for task in wanted.tasks)
+    placed = extend(case) if changed and spec.extension and holds_any else _place_whole_or_primary(case)
+    if placed.placement:
+        if placement.bookings:
+            trial.put(placed.placement)
+        return placed.placement.replace(reasons=placed.reasons or _kept_reasons(spec, placement, changed=changed))
     if holds_any:
-        return placement.replace(rejection=reasons) if changed else placement
-    return placement.replace(spec=spec, reasons=reasons)
-
-
-def _with_bookings(placement: Placement, spec: Spec, wanted: Draft, found: dict[Task, Booking]) -> Placement:
-    serial, bookings = placement.next_serial, []
-    for task in filter(found.__contains__, wanted.tasks):  # A primary may go without its backup.
-        if task.previous and keeps_serial(task, found[task], placement.spec.bundle, spec.bundle):
-            bookings.append(found[task].replace(serial=task.previous.serial))
-        else:
-            bookings.append(found[task].replace(serial=serial))
-            serial += 1
-    history = [each for each in wanted.settled if each.superseded][-MAX_HISTORY:]
-    over = [each for each in wanted.settled if not each.superseded]
-    return placement.replace(
-        spec=spec, bookings=(*history, *over, *bookings), began_ms=wanted.began_ms, next_serial=serial
+        if changed:
+            return placement.replace(rejection=placed.reasons)
+        return placement.replace(retry_ms=placed.retry_ms)
+    displaced = [each for each in placement.reasons if each.code is ReasonCode.DISPLACED]
+    placement = placement.replace(
+        spec=spec,
+        bookings=tuple(wanted.settled),
+        reasons=(*displaced, *placed.reasons),
+        retry_ms=placed.retry_ms,
+        waiting_since_ms=placement.waiting_since_ms or now_ms,
     )
+    return placement.replace(held=room_to_hold(case, placement))
 
 
-def _release_ended(placement: Placement, states: States, now_ms: int) -> Placement:
-    """Cut each booking whose job has ended before its time."""
+def _kept_reasons(spec: Spec, placement: Placement, *, changed: bool) -> tuple[Reason, ...]:
+    """An extension books only what is booked, so what was missing still is."""
+    return placement.reasons if changed and spec.extension and placement.current else ()
 
-    def released(booking: Booking) -> Booking:
-        state = states.get(booking.serial)
-        if state is None or not state.phase.ended:
-            return booking
-        ended_ms = max(booking.from_ms, min(now_ms, state.ended_ms or now_ms))
-        return booking if booking.ended_by(now_ms) else booking.replace(to_ms=ended_ms)
 
-    return placement.replace(bookings=tuple(map(released, placement.bookings))) if states else placement
+def _place_whole_or_primary(case: Case) -> Placed:
+    tasks, policy = case.wanted.tasks, case.bundle.resilience
+    resumes = bool(case.wanted.placement.made_way_for) or any(
+        task.previous and task.previous.cut_short for task in tasks
+    )
+    gap = (resumes or any(task.to_ms is None for task in tasks)) and case.is_preemptible
+    whole = place(case, tasks, gap=gap)
+    backups = [task for task in tasks if task.replica is Replica.BACKUP]
+    if whole.placement or not (policy and policy.allow_degraded) or any(task.previous for task in backups):
+        return whole
+    primaries = [task for task in tasks if task.replica is Replica.PRIMARY]
+    # First on nodes that name their zone, since the backup could not follow a primary on any other.
+    alone = place(case, primaries, gap=gap)
+    if alone.placement is None:
+        case.bundle = case.bundle.replace(resilience=None)
+        alone = place(case, primaries, gap=gap)
+    return alone._replace(reasons=(_ALONE, *whole.reasons)) if alone.placement else alone
+
+
+def _close(trial: Trial, wanted: Draft) -> Placement:
+    """Nothing is left to book."""
+    old = wanted.placement
+    placement = old.replace(
+        spec=wanted.spec, bookings=tuple(wanted.settled), held=(), blocked=(), waiting_since_ms=None
+    )
+    if placement.current and not old.reasons:
+        return placement
+    deadline_ms = gives_up_ms(placement)
+    over = not wanted.tasks or (deadline_ms is not None and deadline_ms <= trial.now_ms)
+    return placement.replace(missed=over, reasons=old.reasons or (_TOO_LATE,))
+
+
+def _codes(reasons: tuple[Reason, ...]) -> list[ReasonCode]:
+    return [reason.code for reason in reasons]

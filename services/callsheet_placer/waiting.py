@@ -12,8 +12,8 @@ from callsheet.model.records import Placement
 from callsheet.model.windows import begins_ms, job_window
 from callsheet_placer.ledger.axis import Window
 from callsheet_placer.ledger.layout import CAPACITY, CORES, MEMORY
-from callsheet_placer.ledger.ledger import Ledger
 from callsheet_placer.search.need import Need
+from callsheet_placer.search.supply import Supply
 
 _NODES_WORTH_CHECKING = 16
 
@@ -28,6 +28,12 @@ class Waiter(NamedTuple):
     bundle_id: str
     shard: str
 
+    @classmethod
+    def of(cls, placement: Placement, *, broken: bool = False) -> "Waiter":
+        spec = placement.spec
+        broken = broken or any(each.lost_ms is not None and not each.superseded for each in placement.bookings)
+        return cls(not broken, spec.bundle.band.rank, spec.arrival, spec.key, spec.shard)
+
 
 @dataclass(eq=False)
 class _Line:
@@ -36,6 +42,7 @@ class _Line:
     needs: list[tuple[str, Need]]
     """Each job's pool and need, in the order of `Bundle.replica_jobs`."""
     partly_booked: bool
+    """Or it has been. It then has a line of its own."""
     members: dict[str, Waiter] = field(default_factory=dict)
     order: list[Waiter] = field(default_factory=list)
 
@@ -46,8 +53,10 @@ class _Line:
 
 
 class WaitingRoom:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, supply: Supply) -> None:
+        self._supply = supply
+        self._ledger = supply.ledger
+        self._by_queue: defaultdict[str | None, dict[_Line, None]] = defaultdict(dict)
         self._lines: dict[Hashable, _Line] = {}
         self._by_pool: defaultdict[str, dict[_Line, None]] = defaultdict(dict)
         self._line_of: dict[str, _Line] = {}
@@ -61,20 +70,30 @@ class WaitingRoom:
     def count_in(self, pool: str) -> int:
         return sum(len(line.members) for line in self._by_pool.get(pool, ()) if line.bundle.pool == pool)
 
+    def count_in_queue(self, queue: str) -> int:
+        return sum(len(line.members) for line in self._by_queue[queue])
+
+    def is_head(self, bundle_id: str) -> bool:
+        return bundle_id in self._line_of and self._line_of[bundle_id].head().bundle_id == bundle_id
+
+    def heads_in_pool(self, pool: str) -> list[Waiter]:
+        return [line.head() for line in self._by_pool.get(pool, ())]
+
+    def heads_in_queue(self, queue: str) -> list[Waiter]:
+        return [line.head() for line in self._by_queue[queue]]
+
     def update(self, bundle_id: str, placement: Placement | None) -> Waiter | None:
         """None: it no longer waits. Returns whoever that brings to the head of a line."""
         old = self._line_of.pop(bundle_id, None)
         was_head = old is not None and old.head().bundle_id == bundle_id
         if old:
             del old.members[bundle_id]
+            if not old.members:
+                del self._lines[old.key], self._by_queue[old.bundle.queue][old]
+                for pool in {pool for pool, _ in old.needs}:
+                    del self._by_pool[pool][old]
         new = self._join(placement) if placement else None
-        if old is None or old is new:
-            return None
-        if not old.members:
-            del self._lines[old.key]
-            for pool in {pool for pool, _ in old.needs}:
-                del self._by_pool[pool][old]
-        return old.head() if was_head and old.members else None
+        return old.head() if old and was_head and old.members and old is not new else None
 
     def heads_helped_by(self, freed: Sequence[tuple[str, Window]]) -> Iterator[Waiter]:
         """Of the lines that might fit, now that these nodes have more room in these windows."""
@@ -89,33 +108,49 @@ class WaitingRoom:
             yield from (line.head() for line in lines if not few or self._helps(line, pool, here, has_room))
 
     def _join(self, placement: Placement) -> _Line:
-        spec, bundle, partly_booked = placement.spec, placement.spec.bundle, bool(placement.current)
+        spec, bundle, partly_booked = (
+            placement.spec,
+            placement.spec.bundle,
+            placement.began_ms is not None or bool(placement.made_way_for),
+        )
         needs = [(bundle.pool_of(replica), Need.of(job)) for replica, job in bundle.replica_jobs()]
         key = spec.key if partly_booked else (tuple(needs), _rules_and_times(bundle))
         line = self._lines.setdefault(key, _Line(key, bundle, needs, partly_booked))
-        if partly_booked:
-            for pool, _ in line.needs:
-                self._by_pool[pool].pop(line, None)
-            line.bundle, line.needs = bundle, needs
+        self._by_queue[bundle.queue][line] = None
         for pool, _ in needs:
             self._by_pool[pool][line] = None
-        waiter = Waiter(True, bundle.band.rank, spec.arrival, spec.key, spec.shard)
+        waiter = Waiter.of(placement)
         line.members[spec.key], self._line_of[spec.key] = waiter, line
         heapq.heappush(line.order, waiter)
         return line
 
     def _helps(self, line: _Line, pool: str, freed: list[tuple[str, Window]], has_room: "_Peek") -> bool:
-        if line.partly_booked:
-            return True
-        now_ms = self._ledger.now_ms
-        began_ms = begins_ms(line.bundle, now_ms)
-        for (_, job), (job_pool, need) in zip(line.bundle.replica_jobs(), line.needs, strict=True):
-            window = Window.of(*job_window(line.bundle, job, began_ms), now_ms)
-            if job_pool == pool and window.start < window.end:
-                for node_id, gained in freed:
-                    if gained.overlaps(window) and _covers(has_room(pool, node_id, window), need):
-                        return True
+        bundle, now_ms = line.bundle, self._ledger.now_ms
+        began_ms = begins_ms(bundle, now_ms)
+        # Such a bundle may need less than its whole window: a gap, or only what it has lost.
+        briefly = line.partly_booked or bundle.band in self._supply.pool(bundle.pool).preemptible_bands
+        own = {hold.booking.node_id for hold in self._ledger.of_bundle(bundle.bundle_id)} if line.partly_booked else ()
+        for (_, job), (job_pool, need) in zip(bundle.replica_jobs(), line.needs, strict=True):
+            window = Window.of(*job_window(bundle, job, began_ms), now_ms)
+            if job_pool != pool or window.start >= window.end:
+                continue
+            least = Window(window.start, max(window.start, now_ms) + 1) if briefly else window
+            for node_id, gained in freed:
+                if gained.overlaps(window) and (
+                    node_id in own
+                    or _covers(has_room(pool, node_id, least), need)
+                    or self._may_give_way(node_id, bundle)
+                ):
+                    return True
         return False
+
+    def _may_give_way(self, node_id: str, bundle: Bundle) -> bool:
+        """Whether the node has holds that might not stand in this bundle's way."""
+        ledger = self._ledger
+        if node_id in ledger.nodes_with[None] or any(hold.booking.node_id == node_id for hold in ledger.reserved):
+            return True
+        bands = self._supply.pool(ledger.nodes[node_id].node.pool).preemptible_bands
+        return any(node_id in ledger.nodes_with[band] for band in bands if bundle.queue or band.rank > bundle.band.rank)
 
     def _has_room(self, pool: str, node_id: str, window: Window) -> Need:
         """The most that one job could have of the node."""

@@ -17,6 +17,7 @@ from callsheet.model.requests import Submit
 from callsheet.model.rules import bundle_problems
 from callsheet.model.templates import expand
 from callsheet.store.interface import Ref
+from callsheet_validator.quota_limits import over_quota_ever
 
 
 def lookups(bundle: Bundle) -> Iterator[Ref]:
@@ -33,11 +34,12 @@ def _pools(bundle: Bundle) -> list[str]:
 
 
 class Resolver:
-    """Pools and templates that come in the same request count as stored."""
+    """Pools, queues and templates that come in the same request count as stored."""
 
     def __init__(self, state: State[Any], request: Submit) -> None:
         self._state = state
         self._pools = {pool.key: pool for pool in request.pools}
+        self._queues = state.view.by_name | {queue.key: queue for queue in request.queues}
         self._templates = {template.key: template for template in request.templates}
 
     def resolve(self, document: Bundle, submitted_ms: int) -> tuple[Bundle, tuple[Reason, ...]]:
@@ -86,10 +88,15 @@ class Resolver:
             if name != DEFAULT_POOL and not self._pool(name) and not self._state.get(NamedPool, name):
                 message = f"there is no pool {name}: no node names it, and no Pool has been applied"
                 yield Reason(code=ReasonCode.POOL_UNKNOWN, message=message)
-        if bundle.queue:
+        if bundle.queue and bundle.queue not in self._queues:
             yield Reason(code=ReasonCode.QUEUE_UNKNOWN, message=f"there is no queue {bundle.queue}")
 
     def _misfits(self, bundle: Bundle) -> Iterator[Reason]:
+        if bundle.queue:
+            pools = [self._pool(name) or Pool(name=name) for name in _pools(bundle)]
+            may_borrow = all(bundle.band in pool.preemptible_bands for pool in pools)
+            queue, now_ms = self._queues[bundle.queue], self._state.now_ms
+            yield from over_quota_ever(bundle, queue, self._queues.values(), now_ms, may_borrow=may_borrow)
         for replica, job in bundle.replica_jobs():
             pool = self._pool(bundle.pool_of(replica))
             if pool and pool.node_profiles and not any(_fits(job, profile) for profile in pool.node_profiles):

@@ -146,7 +146,11 @@ class _Intake:
             self._answer(old, Result.UNCHANGED, status)
         elif status.rejection and placement and placement.spec.submitted == document:
             # Back to the document that stands: only the rejected proposal is withdrawn.
-            self._store(placement.spec.replace(generation=self._next_generation()), Result.UNCHANGED, submission)
+            self._store(
+                placement.spec.replace(generation=self._next_generation(), extension=False),
+                Result.UNCHANGED,
+                submission,
+            )
         else:
             self._propose(submission, old, Result.CHANGED, series, status)
 

@@ -51,6 +51,7 @@ class SavedJob(BaseModel, from_attributes=True):
     retry_at_ms: int
     short_runs: int
     failing: bool
+    leased_at_ms: int | None = None
 
     def restore(self) -> Job:
         return Job(**dict(self))

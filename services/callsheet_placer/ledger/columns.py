@@ -33,6 +33,7 @@ class Columns:
         self.present: Mask = np.zeros(size, np.bool_)
         self.lost: Mask = np.zeros(size, np.bool_)
         self.cordoned: Mask = np.zeros(size, np.bool_)
+        self.set_aside: Mask = np.zeros(size, np.bool_)
         self.bookable: Mask = np.zeros(size, np.bool_)
         self.az: Ints = np.zeros(size, np.int64)
         self.cloud: Ints = np.zeros(size, np.int64)
@@ -53,7 +54,7 @@ class Columns:
     def has_row_for(self, node: Node) -> bool:
         return self.layout.holds(node) and (node.node_id in self.rows or len(self.parts) < len(self.present))
 
-    def put_node(self, record: NodeRecord, holds: Collection[Hold]) -> None:
+    def put_node(self, record: NodeRecord, holds: Collection[Hold], *, set_aside: bool = False) -> None:
         node = record.node
         row = self.rows.setdefault(node.node_id, len(self.parts))
         if not self.present[row] or self.parts[row].node != node:
@@ -63,7 +64,8 @@ class Columns:
             for hold in holds:
                 self.add(hold)
         self.lost[row], self.cordoned[row] = not record.reachable, record.cordoned
-        self.bookable[row] = record.reachable and not record.cordoned
+        self.set_aside[row] = set_aside
+        self.bookable[row] = record.reachable and not record.cordoned and not set_aside
         self._touch(row)
 
     def drop_node(self, node_id: str, holds: Collection[Hold]) -> None:
@@ -74,7 +76,7 @@ class Columns:
 
     def add(self, hold: Hold) -> None:
         row = self.rows[hold.booking.node_id]
-        self.calendar.add(row, hold.window, *self.parts[row].footprint(hold.booking))
+        self.calendar.add(row, hold.window, *self._footprint(row, hold))
         for port in hold.booking.ports:
             self._port_holds.setdefault(port, {})[hold] = row
         self._latest_start = max(self._latest_start, hold.window.start)
@@ -83,7 +85,7 @@ class Columns:
 
     def remove(self, hold: Hold) -> None:
         row = self.rows[hold.booking.node_id]
-        self.calendar.remove(row, hold.window, *self.parts[row].footprint(hold.booking))
+        self.calendar.remove(row, hold.window, *self._footprint(row, hold))
         for port in hold.booking.ports:
             del self._port_holds[port][hold]
         self.hold_count[row] -= 1
@@ -138,6 +140,10 @@ class Columns:
             return order
 
         return self._cached("order", rank)
+
+    def _footprint(self, row: int, hold: Hold) -> tuple[Ints, int]:
+        amounts, tokens = self.parts[row].footprint(hold.booking)
+        return amounts, 0 if hold.reserved else tokens
 
     def _describe(self, row: int, node: Node) -> None:
         self.parts[row : row + 1] = [Parts(node, self.layout)]

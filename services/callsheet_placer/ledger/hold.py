@@ -1,15 +1,41 @@
 """A booking as the ledger keeps it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from callsheet.model.booking import Booking
-from callsheet.model.bundle import Band
+from callsheet.model.bundle import Band, Replica
+from callsheet.model.records import Spec
 from callsheet_placer.ledger.axis import Window
+
+
+class Owner(NamedTuple):
+    bundle_id: str
+    pools: tuple[str, str]
+    """Of the primary and the backup."""
+    band: Band
+    queue: str | None
+    arrival: int
+
+    @classmethod
+    def of(cls, spec: Spec) -> "Owner":
+        bundle = spec.bundle
+        return cls(spec.key, (bundle.pool, bundle.pool_of(Replica.BACKUP)), bundle.band, bundle.queue, spec.arrival)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Hold:
-    bundle_id: str
-    band: Band
+    owner: Owner
     booking: Booking
     window: Window
+    reserved: bool = False
+    """Room that is only kept for a waiting bundle. It may overlap real bookings, so it names no core or slot."""
+
+    @property
+    def is_on_node(self) -> bool:
+        return self.booking.lost_ms is None
+
+    @property
+    def is_charged(self) -> bool:
+        """A job that is being replaced is charged once, and a lost one keeps its charge for the replacement."""
+        return self.owner.queue is not None and not self.reserved and not self.booking.superseded

@@ -3,21 +3,27 @@
 import contextlib
 import heapq
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from callsheet.model.booking import Booking
 from callsheet.model.bundle import Band
-from callsheet.model.records import NodeRecord
+from callsheet.model.records import NodeRecord, Placement, SetAside
 from callsheet_placer.ledger.axis import FOREVER, Window
 from callsheet_placer.ledger.columns import Columns
-from callsheet_placer.ledger.hold import Hold
+from callsheet_placer.ledger.hold import Hold, Owner
+from callsheet_placer.ledger.usage import Usage
 
 
 class Ledger:
     def __init__(self) -> None:
         self.now_ms = 0
         self.nodes: dict[str, NodeRecord] = {}
+        self.set_aside: dict[str, SetAside] = {}
+        self.usage = Usage()
+        self.reserved: dict[Hold, None] = {}
+        self.latest_start_ms = 0
+        self.nodes_with: defaultdict[Band | None, Counter[str]] = defaultdict(Counter)
+        """Where each band has holds. None stands for elastic extras."""
         self._on_node: defaultdict[str, dict[Hold, None]] = defaultdict(dict)
         self._of_bundle: dict[str, dict[int, Hold]] = {}
         self._ends: list[tuple[int, int, Hold]] = []
@@ -30,7 +36,7 @@ class Ledger:
             records = [record for record in self.nodes.values() if record.node.pool == pool]
             columns = self._columns[pool] = Columns([record.node for record in records], self._zone_code)
             for record in records:
-                columns.put_node(record, self.on_node(record.node_id))
+                columns.put_node(record, self.on_node(record.node_id), set_aside=record.key in self.set_aside)
         return self._columns[pool]
 
     def on_node(self, node_id: str) -> Collection[Hold]:
@@ -49,37 +55,48 @@ class Ledger:
         self.nodes[node_id] = record
         if columns := self._columns.get(record.node.pool):
             if columns.has_row_for(record.node):
-                columns.put_node(record, holds)
+                columns.put_node(record, holds, set_aside=node_id in self.set_aside)
             else:
                 del self._columns[record.node.pool]
 
-    def set_bookings(self, bundle_id: str, band: Band, bookings: Iterable[Booking]) -> list[Hold]:
-        """Make these the bundle's bookings. Returns the holds that are gone."""
+    def set_placement(self, bundle_id: str, placement: Placement | None) -> list[Hold]:
+        """Make the bundle's holds those of the placement. Returns the holds that are gone."""
+        owner = Owner.of(placement.spec) if placement else None
+        bookings = (*placement.bookings, *placement.held) if placement else ()
         live = {each.serial: each for each in bookings if not each.ended_by(max(self.now_ms, each.from_ms))}
         gone = []
         for hold in list(self.of_bundle(bundle_id)):
-            if hold.band is band and live.get(hold.booking.serial) == hold.booking:
+            if hold.owner == owner and live.get(hold.booking.serial) == hold.booking:
                 del live[hold.booking.serial]
             else:
                 self._remove(hold)
                 gone.append(hold)
         for booking in live.values():
-            hold = Hold(bundle_id, band, booking, Window.of(booking.from_ms, booking.to_ms, self.now_ms))
+            assert owner is not None
+            window = Window.of(booking.from_ms, booking.to_ms, self.now_ms)
+            hold = Hold(owner, booking, window, reserved=booking.serial < 0)
             self._add(hold)
-            if hold.window.end < FOREVER:
-                heapq.heappush(self._ends, (hold.window.end, next(self._tickets), hold))
+            self.latest_start_ms = max(self.latest_start_ms, window.start)
+            if window.end < FOREVER:
+                heapq.heappush(self._ends, (window.end, next(self._tickets), hold))
         return gone
+
+    def lift(self, holds: Iterable[Hold]) -> None:
+        for hold in holds:
+            self._remove(hold)
+
+    def put_back(self, holds: Iterable[Hold]) -> None:
+        for hold in holds:
+            self._add(hold)
 
     @contextlib.contextmanager
     def without(self, holds: Iterable[Hold]) -> Iterator[None]:
         holds = list(holds)
-        for hold in holds:
-            self._remove(hold)
+        self.lift(holds)
         try:
             yield
         finally:
-            for hold in holds:
-                self._add(hold)
+            self.put_back(holds)
 
     def advance(self, now_ms: int) -> list[Hold]:
         """Drop and return the holds that have ended."""
@@ -91,22 +108,41 @@ class Ledger:
         return ended
 
     def next_end_ms(self) -> int | None:
-        while self._ends and self._ends[0][2] not in self.on_node(self._ends[0][2].booking.node_id):
+        while self._ends:
+            end_ms, _, hold = self._ends[0]
+            if self._of_bundle.get(hold.owner.bundle_id, {}).get(hold.booking.serial) is hold:
+                return end_ms
             heapq.heappop(self._ends)
-        return self._ends[0][0] if self._ends else None
+        return None
 
     def _add(self, hold: Hold) -> None:
-        self._on_node[hold.booking.node_id][hold] = None
-        self._of_bundle.setdefault(hold.bundle_id, {})[hold.booking.serial] = hold
-        if columns := self._built_columns(hold):
-            columns.add(hold)
+        self._of_bundle.setdefault(hold.owner.bundle_id, {})[hold.booking.serial] = hold
+        if hold.is_charged:
+            self.usage.add(hold)
+        if hold.reserved:
+            self.reserved[hold] = None
+        if hold.is_on_node:
+            self._on_node[hold.booking.node_id][hold] = None
+            self.nodes_with[None if hold.booking.extra else hold.owner.band][hold.booking.node_id] += 1
+            if columns := self._built_columns(hold):
+                columns.add(hold)
 
     def _remove(self, hold: Hold) -> None:
-        del self._on_node[hold.booking.node_id][hold], self._of_bundle[hold.bundle_id][hold.booking.serial]
-        if not self._of_bundle[hold.bundle_id]:
-            del self._of_bundle[hold.bundle_id]
-        if columns := self._built_columns(hold):
-            columns.remove(hold)
+        siblings = self._of_bundle[hold.owner.bundle_id]
+        del siblings[hold.booking.serial]
+        if not siblings:
+            del self._of_bundle[hold.owner.bundle_id]
+        if hold.is_charged:
+            self.usage.remove(hold)
+        self.reserved.pop(hold, None)
+        if hold.is_on_node:
+            node_id, counts = hold.booking.node_id, self.nodes_with[None if hold.booking.extra else hold.owner.band]
+            del self._on_node[node_id][hold]
+            counts[node_id] -= 1
+            if not counts[node_id]:
+                del counts[node_id]
+            if columns := self._built_columns(hold):
+                columns.remove(hold)
 
     def _built_columns(self, hold: Hold) -> Columns | None:
         record = self.nodes.get(hold.booking.node_id)

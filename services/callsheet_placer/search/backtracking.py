@@ -116,16 +116,18 @@ class Search:
 
     def _old_row(self, task: Task, columns: Columns) -> int | None:
         row = columns.rows.get(task.previous.node_id) if task.previous else None
-        return row if row is not None and columns.selected(task.need.selector)[row] else None
+        return row if row is not None and (task.fixed or columns.selected(task.need.selector)[row]) else None
 
     def _keep(self, task: Task, columns: Columns, row: int) -> Booking | None:
         """Its old booking over its new window, if that may stand. A cordon does not turn it out."""
         old = task.previous
-        if old is None or not task.keeps_parts or not self._allowed(task, columns)[row]:
+        if old is None or task.fixed:
+            return old
+        if not task.keeps_parts or not self._allowed(task, columns)[row] or (columns.lost[row] and not task.pinned):
             return None
-        if columns.lost[row] and not task.pinned:
-            return None
-        booking = old.replace(from_ms=task.from_ms, to_ms=task.to_ms)
+        booking = old.replace(
+            from_ms=task.from_ms, to_ms=task.to_ms, extra=task.extra, cut_short=task.cut_short, lost_ms=None
+        )
         # What a running job holds already stays its own, even on a node that has shrunk.
         holds_it = task.pinned and (old.to_ms is None or task.window.end <= old.to_ms)
         return booking if holds_it or self._room(task.pool, columns, row).admits(task, booking) else None

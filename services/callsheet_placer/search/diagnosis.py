@@ -73,6 +73,7 @@ def obstacles(supply: Supply, rules: Rules, ask: Ask) -> list[Obstacle]:
     found[:0] = [
         Obstacle(ReasonCode.NODE_LOST, columns.lost, "lost", lasting=False),
         Obstacle(ReasonCode.NODE_CORDONED, columns.cordoned, "cordoned", lasting=False),
+        Obstacle(ReasonCode.NODE_SET_ASIDE, columns.set_aside, "set aside, since launches fail", lasting=False),
     ]
     return sorted(found, key=lambda each: not each.lasting)
 
@@ -137,7 +138,9 @@ def _pinned_reason(supply: Supply, bundle: Bundle, pinned: Sequence[Task]) -> Re
 
 def _whole_bundle_reason(supply: Supply, bundle: Bundle, tasks: Sequence[Task], nodes: int) -> Reason:
     unbooked = [
-        dataclasses.replace(task, window=task.window.on_empty_fleet(), previous=None, keeps_parts=False, pinned=False)
+        dataclasses.replace(
+            task, window=task.window.on_empty_fleet(), previous=None, keeps_parts=False, pinned=False, fixed=False
+        )
         for task in tasks
     ]
     on_empty_fleet = find(supply, bundle, unbooked)

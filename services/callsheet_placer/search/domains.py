@@ -27,6 +27,9 @@ class Domain:
         self._alone_on_node = task.job in rules.apart.get(task.job, ())
         zoned = zoned_nodes(supply, rules, task.pool)
         masks = [] if zoned is None else [zoned]
+        if task.avoid:
+            avoided = [self.columns.rows.get(node_id, -1) for node_id in task.avoid]
+            masks.append(~np.isin(self.columns.every_row, avoided))
         if len(unit) > 1:
             masks += [supply.rank(task.pool, need, each.window).scores < UNFIT for need, each in unit_needs(unit)]
         if masks:

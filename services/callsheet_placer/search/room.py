@@ -84,8 +84,16 @@ class Room:
                         ports=need.ports,
                         gpus=gpus,
                         gpu_share_milli=need.share,
+                        cards_milli=self._cards_milli(gpus, need.share),
                         capabilities=capabilities,
+                        extra=task.extra,
+                        cut_short=task.cut_short,
                     )
+
+    def _cards_milli(self, gpus: tuple[int, ...], share: int) -> int:
+        if not share:
+            return 1000 * len(gpus)
+        return -(-1000 * share // next(card.capacity_milli for card in self.node.gpus if card.index == gpus[0]))
 
     def _pieces(self, task: Task) -> range:
         return range(bisect_left(self._edges, task.window.start), bisect_left(self._edges, task.window.end))
@@ -149,7 +157,15 @@ class Room:
         entry, count, unheld = wanted[0]
         for chosen in self._choices(unheld, count if unheld else 0, self._when_taken):
             for rest in self._name_slots(wanted[1:]):
-                yield (Slots(entry=entry, count=count, ids=tuple(slot for _, slot in chosen)), *rest)
+                yield (
+                    Slots(
+                        entry=entry,
+                        name=self.node.capabilities[entry].name,
+                        count=count,
+                        ids=tuple(slot for _, slot in chosen),
+                    ),
+                    *rest,
+                )
 
     def _when_taken(self, token: int | tuple[int, str]) -> Hashable:
         bit = self.parts.bit(token)

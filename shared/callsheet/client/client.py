@@ -84,13 +84,13 @@ class Client:
         route = routes.DELETE_NODE if kind is ObjectKind.NODE else routes.DELETE
         return (await self._ask(route, requests.Delete(request_id=new_request_id(), kind=kind, name=name))).changed
 
-    async def extend(self, bundle_id: str, by_ms: int) -> Verdict:
-        """Move the stop of every job that ends with the bundle. Returns once their agents know, or it is rejected.
+    async def extend(self, bundle_id: str, by_ms: int, *, confirm: bool = True) -> Verdict:
+        """Move the stop of every job that ends with the bundle. With `confirm`, it returns once their agents know.
 
         Unlike the other methods, calling this twice extends twice.
         """
         verdict = await self._submitter.extend(bundle_id, by_ms)
-        if verdict.result is not Result.REJECTED:
+        if confirm and verdict.result is not Result.REJECTED:
             await until_agents_know(self._asker, verdict.status, self._handover_ms)
         return verdict
 

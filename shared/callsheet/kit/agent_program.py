@@ -17,6 +17,9 @@ class VirtualFleet(Protocol):
     async def add(self, nodes: Sequence[Node]) -> None:
         """Start these nodes, or change those that exist. Returns once all are registered."""
 
+    def power_off(self, node_id: str) -> Node | None:
+        """The node goes down with its jobs, and is lost at once. Returns it, for `add`; None if it is not running."""
+
     async def run(self) -> None:
         """Until cancelled. Raises `InvalidInput` if another agent holds one of the nodes."""
 

@@ -44,6 +44,10 @@ class Reconcile:
     """What to fetch beforehand. Anything else costs the batch another round trip."""
 
 
+NOTHING_TO_DECIDE = Reconcile(lambda _state, _name: Changes())
+"""For events that only wake the service, or make a shard known to it."""
+
+
 @dataclass(frozen=True)
 class Handle(Generic[Q, R]):
     """Answers a request within a batch. A `CallsheetError` that it raises is the reply."""

@@ -25,6 +25,8 @@ class View:
 
     def __init__(self, surroundings: Surroundings) -> None:
         self.surroundings = surroundings
+        self.epoch = ""
+        """Of the store that it shows."""
 
     def apply(self, old: Record | None, new: Record | None) -> None:
         """A record changed. The service's own changes come at once, and are taken back if their commit fails."""

@@ -143,6 +143,7 @@ class Worker:
             await self._store.note(service.name, (), caught_up=True)
         self.close()
         self.mirror = Mirror(service.mirrors, service.view(self._surroundings))
+        self.mirror.view.epoch = epoch
         self._viewing = asyncio.create_task(self.mirror.view.run())
         self._epoch, self._now_ms = epoch, 0
 

@@ -15,6 +15,8 @@ class EventType(StrEnum):
     BUNDLE_REJECTED = "bundle.rejected"
     BUNDLE_RELEASED = "bundle.released"
     BUNDLE_DISPLACED = "bundle.displaced"
+    BUNDLE_BROKEN = "bundle.broken"
+    BUNDLE_RESCALING = "bundle.rescaling"
     BUNDLE_RESCALED = "bundle.rescaled"
     BUNDLE_MISSED = "bundle.missed"
     BUNDLE_DUE = "bundle.due"

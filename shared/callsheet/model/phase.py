@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from callsheet.model.agent import JobPhase, JobState
 from callsheet.model.base import Record
 from callsheet.model.booking import Booking
-from callsheet.model.bundle import Replica
 from callsheet.model.reasons import Reason, ReasonCode
 from callsheet.model.records import Placement, Run, Spec
 from callsheet.model.status import BundleStatus, Phase
 from callsheet.model.units import format_time
-from callsheet.model.windows import last_chance_ms, stop_ms
+from callsheet.model.windows import job_window, last_chance_ms, stop_ms
 
 _UNDECIDED = (Reason(code=ReasonCode.UNDECIDED, message="stored, and waiting for the placer's verdict"),)
-_DID_NOT_AIR = (JobPhase.FAILED, JobPhase.SKIPPED)
+_AIRED = (JobPhase.COMPLETED, JobPhase.STOPPED)
+_TROUBLED = (JobPhase.RESTARTING, JobPhase.FAILED, JobPhase.SKIPPED)
 
 Reasons = tuple[Reason, ...]
 States = Mapping[int, JobState]
@@ -46,7 +46,9 @@ def bundle_status(spec: Spec, placement: Placement | None, run: Run | None, now_
         band=bundle.band,
         phase=phase,
         reasons=reasons,
-        bookings=placement.bookings if placement else (),
+        bookings=_as_shown(placement.bookings) if placement else (),
+        displaces=placement.displaces if placement else (),
+        queue=bundle.queue,
         start_ms=start_ms,
         stop_ms=None if bundle.duration_ms and began_ms is None else stop_ms(bundle, began_ms or 0),
         generation=spec.generation if spec.refusal else placement.generation if placement else 0,
@@ -61,43 +63,82 @@ def _phase(spec: Spec, placement: Placement | None, states: States, now_ms: int)
         return Phase.REFUSED, spec.refusal
     if placement is None or placement.spec.arrival != spec.arrival:
         return Phase.PENDING, _UNDECIDED
-    if bookings := placement.current:
-        return _booked_phase(bookings, placement.reasons, states, now_ms)
-    deadline_ms = last_chance_ms(placement.spec.bundle)
-    if deadline_ms is not None and deadline_ms <= now_ms:
-        passed = Reason(code=ReasonCode.WINDOW_PASSED, message=f"no room came before {format_time(deadline_ms)}")
-        return Phase.MISSED, (passed, *placement.reasons)
-    return Phase.PENDING, placement.reasons
+    missing = placement.reasons
+    bookings = [each for each in placement.current if each.lost_ms is None and not each.extra]
+    if any(_was_displaced(each, states, now_ms) for each in bookings):
+        bookings = [each for each in bookings if not _was_displaced(each, states, now_ms)]
+        missing = missing or (displaced_reason(placement),)
+    troubles = tuple(
+        _trouble(each, state) for each in bookings if (state := states.get(each.serial)) and state.phase in _TROUBLED
+    )
+    if live := _live_phases(placement, bookings, states, now_ms):
+        if live != {Phase.STOPPING} and (missing or troubles):
+            return Phase.DEGRADED, (*missing, *troubles)
+        return next(each for each in (Phase.STARTING, Phase.RUNNING, Phase.STOPPING, Phase.BOOKED) if each in live), ()
+    if bookings and (not (missing or troubles) or has_aired(placement, states)):
+        return Phase.COMPLETED, ()
+    deadline_ms = gives_up_ms(placement)
+    if missing and not placement.missed and (deadline_ms is None or now_ms < deadline_ms):
+        return Phase.PENDING, (*missing, *troubles)
+    began_ms = placement.began_ms
+    if began_ms is not None and any(each.from_ms >= began_ms for each in _as_shown(placement.bookings)):
+        return Phase.FAILED, (*missing, *troubles)
+    passed = Reason(code=ReasonCode.WINDOW_PASSED, message=f"no room came before {format_time(deadline_ms or now_ms)}")
+    return Phase.MISSED, (passed, *(each for each in missing if each.code is not passed.code))
 
 
-def _booked_phase(bookings: Sequence[Booking], missing: Reasons, states: States, now_ms: int) -> tuple[Phase, Reasons]:
-    troubles: list[Reason] = []
-    live: set[Phase] = set()
+def gives_up_ms(placement: Placement) -> int | None:
+    """When there is nothing left to wait for."""
+    bundle = placement.spec.bundle
+    if placement.began_ms is None:
+        return last_chance_ms(bundle)
+    stops = [job_window(bundle, job, placement.began_ms)[1] for _, job in bundle.replica_jobs()]
+    return None if None in stops else max(filter(None, stops))
+
+
+def has_aired(placement: Placement, states: States) -> bool:
+    """Whether every job has run to its end, in one replica or the other."""
+    aired = {
+        (each.job, each.instance)
+        for each in placement.current
+        if each.lost_ms is None and not each.cut_short and each.serial in states and states[each.serial].phase in _AIRED
+    }
+    return all((job.job_name, n) in aired for job in placement.spec.bundle.jobs for n in range(job.instances))
+
+
+def displaced_reason(placement: Placement) -> Reason:
+    other = placement.made_way_for or "a later booking"
+    return Reason(code=ReasonCode.DISPLACED, message=f"it made way for {other}, and resumes when there is room")
+
+
+def _was_displaced(booking: Booking, states: States, now_ms: int) -> bool:
+    state = states.get(booking.serial)
+    return booking.cut_short and booking.ended_by(now_ms) and not (state and state.phase is JobPhase.COMPLETED)
+
+
+def _as_shown(bookings: Sequence[Booking]) -> tuple[Booking, ...]:
+    """A lost booking ends where it was lost, though its job goes on if its node comes back."""
+    return tuple(
+        each if each.lost_ms is None else each.cut_at(each.lost_ms)
+        for each in bookings
+        if each.lost_ms is None or each.from_ms < each.lost_ms
+    )
+
+
+def _live_phases(placement: Placement, bookings: Sequence[Booking], states: States, now_ms: int) -> set[Phase]:
+    relieving = {each.slot for each in placement.bookings if each.superseded and each.covers(now_ms)}
+    live = set()
     for booking in bookings:
         state = states.get(booking.serial)
-        if state and state.phase in (*_DID_NOT_AIR, JobPhase.RESTARTING):
-            troubles.append(_trouble(booking, state))
         if state and state.phase.ended:
             continue
         if booking.ended_by(now_ms) or (state and state.phase is JobPhase.STOPPING):
             live.add(Phase.STOPPING)
-        elif state and state.phase is JobPhase.RUNNING:
+        elif (state and state.phase is JobPhase.RUNNING) or booking.slot in relieving:
             live.add(Phase.RUNNING)
         else:
             live.add(Phase.STARTING if state or booking.from_ms <= now_ms else Phase.BOOKED)
-    if not live:
-        return (Phase.COMPLETED, ()) if _aired(bookings, states) else (Phase.FAILED, (*missing, *troubles))
-    if live == {Phase.STOPPING}:
-        return Phase.STOPPING, ()
-    if missing or troubles:
-        return Phase.DEGRADED, (*missing, *troubles)
-    return next(phase for phase in (Phase.STARTING, Phase.RUNNING, Phase.STOPPING, Phase.BOOKED) if phase in live), ()
-
-
-def _aired(bookings: Sequence[Booking], states: States) -> bool:
-    """Whether every job ran to its end in one replica or the other."""
-    aired = {(each.job, each.instance) for each in bookings if states[each.serial].phase not in _DID_NOT_AIR}
-    return all((each.job, each.instance) in aired for each in bookings if each.replica is Replica.PRIMARY)
+    return live
 
 
 def _trouble(booking: Booking, state: JobState) -> Reason:

@@ -90,6 +90,8 @@ class Placement(BundleRecord):
     """Room that is kept for it, because it has waited long."""
     displaces: tuple[Displacement, ...] = ()
     """Who made way for its latest bookings."""
+    made_way_for: str = ""
+    """The bundle that last displaced it."""
     suspects: tuple[Suspect, ...] = ()
     scaled: int = 0
     """The generation of the last `Scale` that was judged."""

@@ -1,4 +1,4 @@
-"""`get nodes` and `get pools`. The placer answers, since its ledger is never behind a verdict."""
+"""`get nodes`, `get pools` and `get queues`. The placer answers, since its ledger is never behind a verdict."""
 
 import heapq
 from collections import defaultdict
@@ -7,11 +7,13 @@ from callsheet.errors import NotFound
 from callsheet.kit.service import Answer
 from callsheet.kit.state import State
 from callsheet.model.inventory import AssignedJob, Inventory
+from callsheet.model.queue import Queue, QueueStatus
 from callsheet.model.records import NodeRecord
-from callsheet.model.requests import ListNodes, Lookup, NodePage, PoolList
+from callsheet.model.requests import ListNodes, Lookup, NodePage, PoolList, QueueList
 from callsheet.model.status import NodeStatus, PoolStatus
 from callsheet_placer.desk import Desk
 from callsheet_placer.ledger.ledger import Ledger
+from callsheet_placer.sharing.quota import lendable
 
 _PAGE = 500
 
@@ -25,7 +27,13 @@ def list_nodes(state: State[Desk], request: ListNodes) -> Answer[NodePage]:
     else:
         raise NotFound(f"there is no node {request.node_id!r}")
     nodes = tuple(
-        NodeStatus(inventory=_inventory(ledger, record), reachable=record.reachable, last_seen_ms=record.seen_ms)
+        NodeStatus(
+            inventory=_inventory(ledger, record),
+            reachable=record.reachable,
+            last_seen_ms=record.seen_ms,
+            draining=record.draining,
+            set_aside=aside.message if (aside := ledger.set_aside.get(record.key)) else None,
+        )
         for record in map(ledger.nodes.__getitem__, names[:_PAGE])
     )
     return Answer(NodePage(nodes=nodes, more=len(names) > _PAGE))
@@ -56,11 +64,37 @@ def _pool_status(desk: Desk, name: str, records: list[NodeRecord]) -> PoolStatus
     )
 
 
+def list_queues(state: State[Desk], request: Lookup) -> Answer[QueueList]:
+    queues = state.view.supply.queues
+    if request.name is not None and request.name not in queues:
+        raise NotFound(f"there is no queue {request.name!r}")
+    names = sorted(queues) if request.name is None else [request.name]
+    return Answer(QueueList(queues=tuple(_queue_status(state.view, queues[name]) for name in names)))
+
+
+def _queue_status(desk: Desk, queue: Queue) -> QueueStatus:
+    usage = desk.ledger.usage
+    used = {
+        each: usage.at(queue.name, each, desk.ledger.now_ms) for each in (*queue.quota, *usage.resources(queue.name))
+    }
+    admitted = {hold.owner.bundle_id for hold in usage.holds[queue.name]}
+    return QueueStatus(
+        queue=queue,
+        usage={resource: amount for resource, amount in used.items() if amount or resource in queue.quota},
+        borrowed={each: max(0, used[each] - quota) if queue.cohort else 0 for each, quota in queue.quota.items()},
+        lendable={each: lendable(desk.supply, queue, each) if queue.cohort else 0 for each in queue.quota},
+        admitted=len(admitted),
+        pending=desk.waiting.count_in_queue(queue.name) - sum(each in desk.waiting for each in admitted),
+    )
+
+
 def _inventory(ledger: Ledger, record: NodeRecord) -> Inventory:
-    holds = sorted(ledger.on_node(record.node_id), key=lambda hold: (hold.bundle_id, hold.booking.serial))
+    holds = sorted(ledger.on_node(record.node_id), key=lambda hold: (hold.owner.bundle_id, hold.booking.serial))
     return Inventory(
         node=record.node.replace(cordoned=record.cordoned),
         jobs=tuple(
-            AssignedJob(bundle_id=h.bundle_id, booking=h.booking) for h in holds if h.booking.covers(ledger.now_ms)
+            AssignedJob(bundle_id=h.owner.bundle_id, booking=h.booking)
+            for h in holds
+            if h.booking.covers(ledger.now_ms) and not h.reserved
         ),
     )

@@ -1,0 +1,61 @@
+"""Moves a bundle off nodes that are being drained, one replica at a time."""
+
+from callsheet.model.agent import JobPhase
+from callsheet.model.booking import Booking
+from callsheet.model.bundle import OnNodeLost, Replica
+from callsheet.model.reasons import Reason
+from callsheet.model.records import NodeRecord, Placement
+from callsheet_placer.case import Case
+from callsheet_placer.drafting import draft
+from callsheet_placer.moving import relocate
+from callsheet_placer.search.task import Task
+from callsheet_placer.trial import Trial
+
+
+def must_leave(booking: Booking, record: NodeRecord | None, now_ms: int) -> bool:
+    """A running job that has a stop time is waited for, unless the drain is forced."""
+    if record is None or not record.draining or booking.ended_by(now_ms) or booking.lost_ms is not None:
+        return False
+    return booking.from_ms > now_ms or booking.to_ms is None or booking.cut_short or record.forced
+
+
+def leave_drained_nodes(trial: Trial, placement: Placement) -> Placement:
+    now_ms = trial.now_ms
+
+    def leaves(booking: Booking | None) -> bool:
+        return booking is not None and must_leave(booking, trial.node(booking.node_id), now_ms)
+
+    def may_follow(task: Task) -> bool:
+        return task.previous is not None and task.previous.from_ms > now_ms
+
+    blocked: tuple[Reason, ...] = ()
+    fenced = placement.spec.bundle.on_node_lost is OnNodeLost.FENCE
+    for replicas in (tuple(Replica), *((each,) for each in Replica)):
+        going = [booking for booking in placement.current if booking.replica in replicas and leaves(booking)]
+        running = {booking.replica for booking in going if booking.from_ms <= now_ms}
+        if len({booking.replica for booking in going}) < len(replicas) or (running and len(replicas) > 1):
+            continue
+        if running and _other_is_moving(trial, placement, replicas[0], fenced=fenced):
+            continue
+        wanted = draft(trial, placement.spec, placement)
+        movers = [task.leaving() for task in wanted.as_booked() if task.replica in replicas and leaves(task.previous)]
+        placed = relocate(Case(trial, wanted, inherits_quota=True), movers, may_follow, overlap=not fenced)
+        placement = placed.placement or placement
+        trial.put(placement)
+        if len(replicas) == 1:
+            blocked = blocked or placed.reasons
+    return placement.replace(blocked=blocked)
+
+
+def _other_is_moving(trial: Trial, placement: Placement, replica: Replica, *, fenced: bool) -> bool:
+    """A fenced job stops before its copy starts, so the other replica must be on air first."""
+    states, now_ms = trial.states(placement.key), trial.now_ms
+    others = [each for each in placement.bookings if each.replica is not replica and each.covers(now_ms)]
+    if any(each.superseded for each in others):
+        return True
+    ready = (
+        each.serial in states and states[each.serial].phase is JobPhase.RUNNING
+        for each in others
+        if each.lost_ms is None
+    )
+    return fenced and not all(ready)

@@ -1,0 +1,66 @@
+"""Books tasks by the mildest means that works: free room, then displacing others, then a gap."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from callsheet.model.booking import Booking
+from callsheet.model.reasons import Reason
+from callsheet.model.records import Placement
+from callsheet_placer.case import Case
+from callsheet_placer.ledger.hold import Hold
+from callsheet_placer.search.task import Task
+from callsheet_placer.sharing.displacing import Displacer, cut
+from callsheet_placer.sharing.gaps import fill_gap
+from callsheet_placer.sharing.victims import Victim
+
+
+class Placed(NamedTuple):
+    placement: Placement | None
+    reasons: tuple[Reason, ...] = ()
+    retry_ms: int | None = None
+
+
+def place(
+    case: Case, tasks: Sequence[Task], *, displace: bool = True, gap: bool = False, overlap: bool = False
+) -> Placed:
+    """Victims are put into the trial. `overlap` is as for `Draft.booked`."""
+    victims: list[Victim] = []
+    retry_ms = None
+    with case.opened():
+        fit = case.fit(tasks)
+        if fit.bookings is None and any(task.extra for task in tasks):
+            tasks = [task for task in tasks if not task.extra]  # The bundle's own extras give way first.
+            fit = case.fit(tasks)
+        bookings = fit.bookings
+        if bookings is None and displace:
+            displacer = Displacer(case, tasks)
+            bookings, victims = displacer.find() or (None, [])
+            retry_ms = displacer.retry_ms
+        if bookings is None and gap:
+            bookings = fill_gap(case, tasks)
+        if bookings is None:
+            return Placed(None, case.reasons(tasks, fit), retry_ms)
+    placement = case.wanted.booked(bookings, overlap=overlap)
+    if victims:
+        evicted = evict(case, placement, victims)
+        placement = cut_all(case, placement, bookings, list(evicted.values()))
+    return Placed(placement)
+
+
+def evict(case: Case, placement: Placement, victims: Sequence[Victim]) -> dict[str, list[Hold]]:
+    """Put the winner into the trial in the victims' place. Returns their holds, by bundle."""
+    by_bundle: defaultdict[str, list[Hold]] = defaultdict(list)
+    for victim in sorted(victims, key=lambda each: each.claim):
+        by_bundle[victim.bundle_id] += victim.holds
+        case.trial.evict(victim.holds)
+    case.trial.put(placement)
+    return by_bundle
+
+
+def cut_all(case: Case, winner: Placement, bookings: dict[Task, Booking], evicted: Sequence[list[Hold]]) -> Placement:
+    trial = case.trial
+    start_ms = max(trial.now_ms, min(booking.from_ms for booking in bookings.values()))
+    with trial.ledger.without(trial.ledger.reserved):
+        made_way = [cut(trial, holds, winner, start_ms) for holds in evicted]
+    return winner.replace(displaces=(*winner.displaces, *filter(None, made_way)))

@@ -1,0 +1,168 @@
+"""Quota over time. A promise must fit its own queue's quota; preemptible work may also use what others lend."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from callsheet.model import queue as resources
+from callsheet.model.booking import Booking
+from callsheet.model.node import Node
+from callsheet.model.queue import Queue, show_amount
+from callsheet.model.reasons import Reason, ReasonCode
+from callsheet.model.units import format_time
+from callsheet_placer.ledger.axis import Window
+from callsheet_placer.ledger.hold import Owner
+from callsheet_placer.ledger.usage import amounts
+from callsheet_placer.search.supply import Supply
+from callsheet_placer.search.task import Task
+
+
+class Charge(NamedTuple):
+    resource: str
+    amount: int
+    window: Window
+    extra: bool
+
+
+class Excess(NamedTuple):
+    at_ms: int
+    reason: Reason
+
+
+def charges(bookings: Iterable[Booking]) -> list[Charge]:
+    return [
+        Charge(resource, amount, Window.of(each.from_ms, each.to_ms, 0), each.extra)
+        for each in bookings
+        for resource, amount in amounts(each)
+    ]
+
+
+def least_charges(supply: Supply, tasks: Iterable[Task]) -> Iterator[Charge]:
+    """Before any card is chosen, a share counts as its part of the largest."""
+    for task in tasks:
+        need = task.need
+        largest = max(size for _, size in supply.ledger.columns(task.pool).card_types) or 1000
+        asked = (
+            (resources.GPU, need.cards * 1000 - (-1000 * need.share // largest)),
+            (resources.CAPACITY, need.capacity),
+            (resources.CORES, need.cores * 1000),
+            (resources.MEMORY, need.memory),
+            *((each.name, each.slots * 1000) for each in need.capabilities),
+        )
+        yield from (
+            Charge(name, amount, Window.of(task.from_ms, task.to_ms, 0), task.extra) for name, amount in asked if amount
+        )
+
+
+def lendable(supply: Supply, queue: Queue, resource: str) -> int:
+    if not queue.slack:
+        return queue.lends(resource)
+    down = (each.node for each in supply.ledger.nodes.values() if each.cordoned or not each.reachable)
+    return max(0, queue.lends(resource) - sum(_has(node, resource) for node in down))
+
+
+def _has(node: Node, resource: str) -> int:
+    built_in = {
+        resources.GPU: 1000 * len(node.gpus),
+        resources.CAPACITY: node.usable_capacity_milli,
+        resources.CORES: 1000 * node.cores,
+        resources.MEMORY: node.memory_bytes,
+    }
+    return built_in.get(resource, 1000 * sum(each.count for each in node.capabilities if each.name == resource))
+
+
+class Account:
+    """One bundle's view of its queue, with the bundle's own holds lifted from the ledger."""
+
+    def __init__(self, supply: Supply, owner: Owner, queue: Queue, had: Sequence[Charge] = ()) -> None:
+        self.queue = queue
+        self.circle = supply.circle(queue)
+        self._supply = supply
+        self._usage = supply.ledger.usage
+        self._had = had
+        self._promised = not supply.is_preemptible(owner.pools, owner.band)
+
+    def excess(self, asked: Sequence[Charge]) -> Excess | None:
+        """The first instant at which there is not enough. What the bundle had already always stands."""
+        found = (self._excess_of(resource, asked) for resource in self._limited(asked))
+        return min(filter(None, found), key=lambda excess: excess.at_ms, default=None)
+
+    def may_reclaim(self, asked: Sequence[Charge]) -> bool:
+        """Whether it asks for no more than its queue owns."""
+        return (self._promised and not any(each.extra for each in asked)) or all(
+            self._usage.at(self.queue.name, resource, at_ms) + _total(asked, resource, at_ms)
+            <= self.queue.quota[resource]
+            for resource in self._limited(asked)
+            for at_ms in self._instants(resource, asked)
+        )
+
+    def is_borrowing(self, other: Queue, asked: Sequence[Charge]) -> bool:
+        """Whether `other` is over its quota of something that is asked for, while it is."""
+        return any(
+            self._usage.at(other.name, resource, at_ms) > other.quota[resource]
+            for resource in self._limited(asked)
+            if resource in other.quota
+            for at_ms in self._instants(resource, asked)
+        )
+
+    def _limited(self, asked: Sequence[Charge]) -> list[str]:
+        return [resource for resource in dict.fromkeys(each.resource for each in asked) if resource in self.queue.quota]
+
+    def _instants(self, resource: str, asked: Sequence[Charge]) -> list[int]:
+        windows = [each.window for each in asked if each.resource == resource]
+        span = Window(
+            max(self._supply.ledger.now_ms, min(each.start for each in windows)), max(each.end for each in windows)
+        )
+        edges = {span.start, *(edge for each in (*asked, *self._had) for edge in each.window)}
+        for member in self.circle:
+            for steps in self._usage.steps(member.name, resource).values():
+                edges.update(steps.changes_within(span))
+        return sorted(edge for edge in edges if span.start <= edge < span.end)
+
+    def _excess_of(self, resource: str, asked: Sequence[Charge]) -> Excess | None:
+        members = [each for each in self.circle if resource in each.quota]
+        shared = sum(lendable(self._supply, each, resource) for each in members)
+        promises = [each for each in asked if self._promised and not each.extra]
+        for at_ms in self._instants(resource, asked):
+            ask = _total(asked, resource, at_ms)
+            if ask <= _total(self._had, resource, at_ms):
+                continue
+            if why := self._shortfall(resource, at_ms, ask, _total(promises, resource, at_ms), members, shared):
+                when = "" if at_ms <= self._supply.ledger.now_ms else f" at {format_time(at_ms)}"
+                message = f"queue {self.queue.name}, {resource}{when}: asks {show_amount(resource, ask)}, and {why}"
+                return Excess(at_ms, Reason(code=ReasonCode.QUOTA_BUSY, message=message))
+        return None
+
+    def _shortfall(
+        self, resource: str, at_ms: int, ask: int, promise: int, members: list[Queue], shared: int
+    ) -> str | None:
+        queue, quota = self.queue, self.queue.quota[resource]
+
+        def show(amount: int) -> str:
+            return show_amount(resource, max(0, amount))
+
+        levels = {standing: steps.at(at_ms) for standing, steps in self._usage.steps(queue.name, resource).items()}
+        promised = sum(level for standing, level in levels.items() if not self._supply.is_preemptible(*standing))
+        if promise and promised + promise > quota:
+            return f"{show(promised)} of its quota of {show(quota)} is promised; only preemptible bands borrow"
+        used = sum(levels.values())
+        limit = queue.borrowing_limit.get(resource) if queue.cohort else 0
+        if limit is not None and used + ask > quota + limit:
+            return f"{show(used)} of its quota of {show(quota)} is used" + (
+                f", and it may borrow {show(limit)}" if limit else ""
+            )
+        drawn = {
+            each.name: self._usage.at(each.name, resource, at_ms) - (each.quota[resource] - each.lends(resource))
+            for each in members
+        }
+        left = shared - sum(max(0, amount) for amount in drawn.values())
+        if max(0, drawn[queue.name] + ask) - max(0, drawn[queue.name]) > max(0, left):
+            return (
+                f"{show(used)} of its quota of {show(quota)} is used, and cohort {queue.cohort} has {show(left)} left"
+            )
+        return None
+
+
+def _total(found: Iterable[Charge], resource: str, at_ms: int) -> int:
+    return sum(
+        each.amount for each in found if each.resource == resource and each.window.start <= at_ms < each.window.end
+    )

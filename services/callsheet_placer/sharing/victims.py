@@ -1,0 +1,187 @@
+"""Finds the fewest bookings whose absence lets a bundle fit. It proves the whole placement, and changes nothing."""
+
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+
+from callsheet.model.booking import Booking
+from callsheet_placer.case import Case
+from callsheet_placer.ledger.hold import Hold
+from callsheet_placer.search.domains import unit_needs
+from callsheet_placer.search.filters import fitting
+from callsheet_placer.search.finding import rules_of
+from callsheet_placer.search.task import Task
+
+KeyOf = Callable[[Hold], Hashable | None]
+"""Holds with one key go together. None: the hold is not to be had."""
+
+_MAX_SETS_TRIED = 200
+_NODES_COMPARED = 16
+_NO_USE = 1 << 30
+
+
+@dataclass(frozen=True, eq=False)
+class Victim:
+    holds: tuple[Hold, ...]
+
+    @property
+    def bundle_id(self) -> str:
+        return self.holds[0].owner.bundle_id
+
+    @property
+    def claim(self) -> tuple[bool, int, int, int, int]:
+        """Whoever sorts first is spared first. Sparing the small keeps the victims few."""
+        owner, bookings = self.holds[0].owner, [hold.booking for hold in self.holds]
+        size = (sum(each.cards_milli for each in bookings), sum(each.capacity_milli for each in bookings))
+        return bookings[0].extra, owner.band.rank, *size, owner.arrival
+
+
+class Eviction:
+    """Use it while the case is opened."""
+
+    def __init__(self, case: Case, tasks: Sequence[Task], key_of: KeyOf, node_ids: Iterable[str]) -> None:
+        self._case, self._ledger, self._tasks, self._key_of = case, case.ledger, tasks, key_of
+        self._node_ids = node_ids
+        self._windows = list(dict.fromkeys(task.window for task in tasks))
+        self._ranked: list[list[tuple[int, str]]] = []
+        self._victims: dict[Hashable, Victim] = {}
+        self._units = [unit for unit in rules_of(case.bundle).units(tasks) if not all(task.fixed for task in unit)]
+
+    def enough(self) -> tuple[dict[Task, Booking], list[Victim]] | None:
+        """A placement, and victims that leave room for it, though some may be needless."""
+        self._ranked = self._rank_nodes()
+        count, tried = len(self._units), None
+        while True:
+            victims = self._on(node_id for nodes in self._ranked for _, node_id in nodes[:count])
+            if victims != tried and (found := self._try(victims)):
+                return found
+            if all(count >= len(nodes) for nodes in self._ranked):
+                return None
+            count, tried = count * 4, victims
+
+    def fewest(self) -> tuple[dict[Task, Booking], list[Victim]] | None:
+        """No victim is needless. Where the candidates are few, no smaller set would do either."""
+        found = self.enough()
+        if found is None:
+            return None
+        best = self._spare(*found)
+        at_least = self._ranked[0][0][0] if len(self._units) == 1 and self._ranked and self._ranked[0] else 1
+        if len(best[1]) <= max(1, at_least):
+            return best
+        candidates = self._on(node_id for nodes in self._ranked for _, node_id in nodes[:_NODES_COMPARED])
+        candidates = sorted(dict.fromkeys([*candidates, *found[1]]), key=lambda victim: victim.claim, reverse=True)
+        tried = 0
+        for size in range(max(1, at_least), len(best[1])):
+            if (tried := tried + comb(len(candidates), size)) > _MAX_SETS_TRIED:
+                break
+            for victims in itertools.combinations(candidates, size):
+                with self._ledger.without(_holds(victims)):
+                    if (bookings := self._case.fit(self._tasks).bookings) is not None:
+                        return bookings, list(victims)
+        return best
+
+    def _try(self, on_nodes: list[Victim]) -> tuple[dict[Task, Booking], list[Victim]] | None:
+        """Adds others of the cohort, ever more at a time, while quota is what is missing."""
+        victims, others, step = list(on_nodes), None, 1
+        self._ledger.lift(_holds(victims))
+        try:
+            while (fit := self._case.fit(self._tasks)).excess:
+                others = others or iter(self._in_cohort())
+                if not (more := list(itertools.islice(others, step))):
+                    return None
+                self._ledger.lift(_holds(more))
+                victims, step = [*victims, *more], step * 2
+            return None if fit.bookings is None else (fit.bookings, victims)
+        finally:
+            self._ledger.put_back(_holds(victims))
+
+    def _spare(self, bookings: dict[Task, Booking], victims: list[Victim]) -> tuple[dict[Task, Booking], list[Victim]]:
+        used = {booking.node_id for booking in bookings.values()}
+        order = sorted(victims, key=lambda each: (any(hold.booking.node_id in used for hold in each.holds), each.claim))
+        needed = dict.fromkeys(order)
+        self._ledger.lift(_holds(order))
+        try:
+            for victim in order:
+                self._ledger.put_back(victim.holds)
+                del needed[victim]
+                if (still := self._case.fit(self._tasks).bookings) is None:
+                    self._ledger.lift(victim.holds)
+                    needed[victim] = None
+                else:
+                    bookings = still
+            return bookings, list(needed)
+        finally:
+            self._ledger.put_back(_holds(needed))
+
+    def _rank_nodes(self) -> list[list[tuple[int, str]]]:
+        """For each kind of unit, the nodes where victims could help, by how few it takes at least."""
+        nodes = sorted(set(self._node_ids))
+        ranked: dict[Hashable, list[tuple[int, str]]] = {}
+        for unit in self._units:
+            kind = (unit[0].pool, tuple((task.need, task.window) for task in unit))
+            homes = [(1, task.previous.node_id) for task in unit if task.pinned and task.previous]
+            if homes:
+                ranked[unit[0]] = homes
+            elif kind not in ranked:
+                ranked[kind] = self._nodes_for(unit, nodes)
+        return list(ranked.values())
+
+    def _nodes_for(self, unit: Sequence[Task], node_ids: Sequence[str]) -> list[tuple[int, str]]:
+        columns = self._ledger.columns(unit[0].pool)
+        need, task = unit_needs(unit)[-1]
+        suitable = fitting(columns, need, task.window, columns.every_row, columns.limits)
+        rows = np.array([row for node_id in node_ids if suitable[row := columns.rows.get(node_id, -1)]], np.int64)
+        free = columns.free(task.window, rows)
+        asked = np.array([need.capacity, need.memory, need.cores])
+        cards = columns.layout.cards
+        idle = ((free[:, cards] == columns.limits[rows, cards]) & columns.suitable_cards(need.models)[rows]).sum(axis=1)
+        missing = np.column_stack([asked - free[:, :3], need.cards - idle]).tolist()
+        found = []
+        for row, short in zip(rows.tolist(), missing, strict=True):
+            node_id = columns.parts[row].node.node_id
+            victims = self._on([node_id])
+            if victims and (count := _at_least(node_id, victims, short)) < _NO_USE:
+                found.append((count, min(victim.claim for victim in victims)[:2], node_id))
+        found.sort(key=lambda entry: (entry[0], -entry[1][0], -entry[1][1]))
+        return [(count, node_id) for count, _, node_id in found]
+
+    def _on(self, node_ids: Iterable[str]) -> list[Victim]:
+        return self._among(hold for node_id in node_ids for hold in self._ledger.on_node(node_id))
+
+    def _in_cohort(self) -> list[Victim]:
+        account = self._case.account
+        assert account is not None, "only a bundle with a queue runs out of quota"
+        holds = (hold for queue in account.circle for hold in self._ledger.usage.holds[queue.name])
+        return sorted(self._among(holds), key=lambda victim: victim.claim, reverse=True)
+
+    def _among(self, holds: Iterable[Hold]) -> list[Victim]:
+        found: dict[Victim, None] = {}
+        for hold in holds:
+            if any(map(hold.window.overlaps, self._windows)) and (key := self._key_of(hold)) is not None:
+                if key not in self._victims:
+                    siblings = self._ledger.of_bundle(hold.owner.bundle_id)
+                    self._victims[key] = Victim(tuple(each for each in siblings if self._key_of(each) == key))
+                found[self._victims[key]] = None
+        return list(found)
+
+
+def _holds(victims: Iterable[Victim]) -> Iterator[Hold]:
+    return (hold for victim in victims for hold in victim.holds)
+
+
+def _at_least(node_id: str, victims: Sequence[Victim], missing: Sequence[int]) -> int:
+    """How many victims it takes to make up each missing amount: capacity, memory, cores and whole cards."""
+    frees = []
+    for victim in victims:
+        here = [hold.booking for hold in victim.holds if hold.booking.node_id == node_id]
+        each = [(b.capacity_milli, b.memory_bytes, len(b.cores), len(b.gpus)) for b in here]
+        frees.append(each[0] if len(each) == 1 else tuple(map(sum, zip(*each, strict=True))))
+    count = 1
+    for short, amounts in zip(missing, zip(*frees, strict=True), strict=True):
+        if short > 0:
+            sums = itertools.accumulate(sorted(amounts, reverse=True))
+            count = max(count, next((number for number, total in enumerate(sums, 1) if total >= short), _NO_USE))
+    return count

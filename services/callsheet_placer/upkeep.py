@@ -1,0 +1,86 @@
+"""Brings a placement up to date with what has happened: exits, lost nodes and parts, and the passing of time."""
+
+from callsheet.model.agent import JobPhase
+from callsheet.model.booking import Booking
+from callsheet.model.bundle import OnNodeLost
+from callsheet.model.node import Node
+from callsheet.model.phase import States, displaced_reason
+from callsheet.model.records import NodeRecord, Placement
+from callsheet_placer.drafting import ENDED_BY_ITSELF, superseded
+from callsheet_placer.trial import Trial
+
+
+def lacks_parts(node: Node, booking: Booking) -> bool:
+    if booking.gpus and not set(booking.gpus) <= {card.index for card in node.gpus}:
+        return True
+    if any(core not in node.pinnable_cores for core in booking.cores):
+        return True
+    entries = dict(enumerate(node.capabilities)) if booking.capabilities else {}
+    return any(
+        not (entry := entries.get(slots.entry))
+        or entry.name != slots.name
+        or entry.count < slots.count
+        or not set(slots.ids) <= set(entry.ids)
+        for slots in booking.capabilities
+    )
+
+
+def brought_up_to_date(trial: Trial, placement: Placement) -> Placement:
+    states, now_ms = trial.states(placement.key), trial.now_ms
+    bookings: list[Booking] = []
+    reasons = placement.reasons
+    for old in placement.bookings:
+        booking = _check_node(trial, placement, _release_if_ended(old, states, now_ms))
+        if booking.superseded and not booking.ended_by(now_ms) and _is_relieved(placement, booking, states):
+            booking = booking.cut_at(now_ms)
+        over = (booking.cut_short and booking.ended_by(now_ms)) or (booking.extra and booking.lost_ms is not None)
+        if over and not booking.superseded:
+            bookings += superseded([booking], now_ms)
+            if not booking.extra:
+                reasons = reasons or (displaced_reason(placement),)
+        else:
+            bookings.append(booking)
+    retry_ms = placement.retry_ms if placement.retry_ms and placement.retry_ms > now_ms else None
+    return placement.replace(bookings=tuple(bookings), reasons=reasons, retry_ms=retry_ms)
+
+
+def _release_if_ended(booking: Booking, states: States, now_ms: int) -> Booking:
+    state = states.get(booking.serial)
+    if state is None or not state.phase.ended or booking.ended_by(now_ms):
+        return booking
+    if booking.withdrawn or (booking.lost_ms is not None and state.phase not in ENDED_BY_ITSELF):
+        return booking
+    ended_ms = max(booking.from_ms, min(now_ms, state.ended_ms or now_ms))
+    return booking.replace(
+        to_ms=ended_ms, lost_ms=None, cut_short=booking.cut_short and state.phase not in ENDED_BY_ITSELF
+    )
+
+
+def _check_node(trial: Trial, placement: Placement, booking: Booking) -> Booking:
+    now_ms = trial.now_ms
+    if booking.ended_by(now_ms) or booking.withdrawn:
+        return booking
+    record = trial.node(booking.node_id)
+    gone = record is None or lacks_parts(record.node, booking)
+    if booking.superseded:
+        return booking.cut_at(now_ms) if gone or (record and not record.reachable) else booking
+    lost_ms = now_ms if booking.lost_ms is None else booking.lost_ms
+    if gone or (record and booking.from_ms > now_ms and _no_longer_suits(placement, booking, record)):
+        return booking.replace(lost_ms=lost_ms, withdrawn=True)
+    if record and not record.reachable and placement.spec.bundle.on_node_lost is not OnNodeLost.WAIT:
+        return booking.replace(lost_ms=lost_ms)
+    return booking
+
+
+def _no_longer_suits(placement: Placement, booking: Booking, record: NodeRecord) -> bool:
+    bundle, node = placement.spec.bundle, record.node
+    job = bundle.job(booking.job, booking.replica)
+    selector = job.node_selector if job else {}
+    return node.pool != bundle.pool_of(booking.replica) or any(node.label(k) != v for k, v in selector.items())
+
+
+def _is_relieved(placement: Placement, leaving: Booking, states: States) -> bool:
+    """Whether its replacement is ready, or none is wanted any more."""
+    successor = next((each for each in placement.current if each.slot == leaving.slot), None)
+    state = states.get(successor.serial) if successor else None
+    return successor is None or (state is not None and (state.phase is JobPhase.RUNNING or state.phase.ended))
