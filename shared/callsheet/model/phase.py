@@ -81,7 +81,7 @@ def _phase(spec: Spec, placement: Placement | None, states: States, now_ms: int)
     if missing and not placement.missed and (deadline_ms is None or now_ms < deadline_ms):
         return Phase.PENDING, (*missing, *troubles)
     began_ms = placement.began_ms
-    if began_ms is not None and any(each.from_ms >= began_ms for each in _as_shown(placement.bookings)):
+    if troubles or (began_ms is not None and any(each.from_ms >= began_ms for each in _as_shown(placement.bookings))):
         return Phase.FAILED, (*missing, *troubles)
     passed = Reason(code=ReasonCode.WINDOW_PASSED, message=f"no room came before {format_time(deadline_ms or now_ms)}")
     return Phase.MISSED, (passed, *(each for each in missing if each.code is not passed.code))
