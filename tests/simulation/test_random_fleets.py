@@ -9,7 +9,7 @@ from callsheet.cli.views.bundles import bundle_json, bundles_json
 from callsheet.model.status import Result
 from tests.support import verify
 from tests.support.brute_force import Fleet, instances
-from tests.support.random_fleets import Dice
+from tests.support.random_fleets import CrowdedDice, Dice
 from tests.support.rehearsal import rehearse
 
 SEEDS = range(*map(int, os.environ.get("TEST_SEEDS", "0:30").split(":")))
@@ -19,7 +19,7 @@ STEPS = 24
 class Play:
     def __init__(self, fleet, seed):
         self.seen = Counter()
-        self._fleet, self._dice = fleet, Dice(seed)
+        self._fleet, self._dice = fleet, (CrowdedDice if seed % 3 == 2 else Dice)(seed)
         self._minute = 0
         self._nodes, self._specs, self._statuses = {}, {}, {}
 

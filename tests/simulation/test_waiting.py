@@ -158,3 +158,11 @@ async def test_a_job_in_a_new_pool_is_seen_to_start_at_once(fleet):
     await fleet.apply(a_pool("new"), a_bundle(pool="new"))
     await fleet.apply(a_node(pool="new"))
     assert await fleet.phase() == "running"
+
+
+@pytest.mark.parametrize("model", ["L4", "A10"])
+@rehearsed
+async def test_a_job_leaves_its_sibling_the_only_card_that_it_can_use(fleet, model):
+    node = a_node(gpus=[{"model": "L4"}, {"model": "A10"}])
+    await fleet.apply(node, a_bundle("show", a_job("any", cards=1), a_job("choosy", cards=1, model=model)))
+    assert (await fleet.phase(), await fleet.broken_rules()) == ("running", [])

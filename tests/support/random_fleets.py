@@ -109,3 +109,28 @@ class Dice(Random):
             **self.sometimes(0.25, cores=self.randint(1, 2), memory=f"{self.randint(1, 3)}Gi"),
             **self.sometimes(0.15, ports=[self.choice((9000, "9000/udp"))], capabilities=slots),
         )
+
+
+class CrowdedDice(Dice):
+    """One node whose parts are all that is scarce, so that a bundle fits only with the right card, core or slot."""
+
+    def fleet(self) -> list[Doc]:
+        return [self.node("node-0")]
+
+    def node(self, node_id: str) -> Doc:
+        cards = [{"index": index, "model": model} for index, model in enumerate(self.choices(_MODELS, k=3))]
+        entries = [self._entry(position) | {"name": DECKLINK} for position in range(3)]
+        pool = "default" if node_id == "node-0" else "spare"
+        return a_node(node_id, pool=pool, totalCapacity=99, totalCores=4, gpus=cards, capabilities=entries)
+
+    def _bundle(self, bundle_id: str, now: int) -> Doc:
+        jobs = []
+        for name in "xyz"[: self.randint(1, 3)]:
+            start = now + self.choice((0, 5, 10))
+            times = {"startDateTime": at(start), "stopDateTime": at(start + self.choice((5, 10, 15)))}
+            slot = {"name": DECKLINK, "count": 1, "attributeMatches": self.choice(_ATTRIBUTES)}
+            gpu = self.choice(({"cards": 1}, {"share": 0.4}, {"share": 0.6}))
+            gpu |= self.sometimes(0.4, model=self.choice(_MODELS))
+            needs = self.choice((gpu, gpu, {"cores": self.randint(1, 2)}, {"capabilities": [slot]}))
+            jobs.append({"jobName": name, "requirements": requirements(**needs), "launch": times})
+        return a_bundle(bundle_id, *jobs, intraReplicaPlacement={"sameAz": "off"})

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import re
 import types
 import typing
 from enum import Enum
@@ -30,6 +31,8 @@ MODELS = [
     if isinstance(kind, type) and issubclass(kind, Model) and kind.__module__ == module.__name__
     if not kind.__subclasses__()
 ]
+TEXTS = ("", "Zürich", "a.1", "80/udp", "20270101")
+"""Every pattern in a model must match one of these."""
 SCALARS = {
     str: FieldDescriptor.TYPE_STRING,
     int: FieldDescriptor.TYPE_INT64,
@@ -67,7 +70,7 @@ def plain_values(kind, rules, least):
         return [max(lows, default=0), min((rule.le for rule in rules if isinstance(rule, Le)), default=2**62)]
     if kind is str:
         patterns = [rule.pattern for rule in rules if getattr(rule, "pattern", None)]
-        return ["80/udp" if "udp" in patterns[0] else "a.1"] if patterns else ["", "Zürich"][least:]
+        return [text for text in TEXTS if len(text) >= least and all(re.search(each, text) for each in patterns)]
     return {bool: [False, True], bytes: [b"", b"\xff\0"], float: [0.0, 0.25], type(None): [None]}[kind]
 
 
