@@ -33,6 +33,7 @@ def extend(state: State[Any], request: Extend) -> Answer[Accepted]:
         document=base.submitted,
         generation=state.sequence + 1,
         extension=base.extension or status.generation >= base.generation,
+        edited=base.series is not None,
         trace=trace,
     )
     message = f"extended by {format_duration(request.by_ms)}"

@@ -205,6 +205,14 @@ async def test_a_rejected_edit_does_not_detach_an_occurrence(fleet):
 
 
 @rehearsed
+async def test_an_extended_occurrence_keeps_its_stop(fleet):
+    await fleet.apply(a_node(), a_series())
+    await fleet.client.extend(on(2), HOUR_MS, confirm=False)
+    await fleet.apply(a_series(duration="10m"))
+    assert [await fleet.windows(on(day)) for day in (1, 2)] == [[(60, 70)], [(DAY + 60, DAY + 150)]]
+
+
+@rehearsed
 async def test_one_file_may_hold_a_series_and_an_edit_of_it(fleet):
     documents = a_series(), a_bundle(on(2), start=DAY, stop=DAY + 5)
     await fleet.apply(a_node(), *documents)

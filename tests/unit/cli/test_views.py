@@ -2,13 +2,14 @@ import pytest
 
 from callsheet.cli.commands.wait import has_reached
 from callsheet.cli.views.bundles import bundle_json, bundle_row, verdict_json
-from callsheet.cli.views.nodes import node_json
+from callsheet.cli.views.details import explanation_json, explanation_lines
+from callsheet.cli.views.nodes import node_json, node_row
 from callsheet.model.booking import Booking, Slots
 from callsheet.model.bundle import Band, Replica
 from callsheet.model.inventory import AssignedJob, Inventory
 from callsheet.model.node import Capability, Gpu, Node
 from callsheet.model.reasons import Reason, ReasonCode
-from callsheet.model.status import BundleStatus, NodeStatus, Phase, Result, Verdict
+from callsheet.model.status import BundleStatus, Explanation, NodeStatus, Phase, Result, Verdict
 
 BUSY = Reason(code=ReasonCode.GPU_BUSY, message="every card is held", nodes=12)
 BOOKING = Booking(
@@ -85,3 +86,23 @@ def test_a_node_shows_what_is_reserved():
 )
 def test_a_phase_counts_once_the_bundle_has_been_through_it(now_in, wanted, reached):
     assert has_reached(Phase(now_in), Phase(wanted)) == reached
+
+
+NODE_STATES = {
+    "draining": {"draining": True},
+    "lost,draining": {"draining": True, "reachable": False},
+    "cordoned,set-aside": {"set_aside": "every launch fails"},
+}
+
+
+@pytest.mark.parametrize(("shown", "fields"), NODE_STATES.items())
+def test_a_node_shows_each_state_that_it_is_in(shown, fields):
+    inventory = Inventory(node=Node(node_id="edge-1", capacity_milli=1000, cordoned=True))
+    status = NodeStatus(inventory=inventory, reachable=True, last_seen_ms=0).replace(**fields)
+    assert node_row(status)[1] == shown
+
+
+def test_an_explanation_shows_the_room_that_is_held():
+    explanation = Explanation(status=STATUS.replace(phase=Phase.PENDING), held=(BOOKING,))
+    assert [each["nodeId"] for each in explanation_json(explanation)["held"]] == ["edge-1"]
+    assert "edge-1" in "".join(map("".join, explanation_lines(explanation))).partition("Room is held")[2]
