@@ -37,7 +37,7 @@ class Costs(NamedTuple):
 
 
 class Packer:
-    def __init__(self, columns: Columns, seen: Counter[Need]) -> None:
+    def __init__(self, columns: Columns, seen: Counter[Need], weights: Floats | None = None) -> None:
         self._columns = columns
         ranked = sorted(((need, n) for need, n in seen.items() if n > 0 and (need.share or need.cards)), key=_commonest)
         classes = [need for need, _ in ranked[:_MAX_CLASSES]]
@@ -54,7 +54,12 @@ class Packer:
         sizes = [size for _, size in columns.card_types if size] or [_CARD]
         gpu = np.array([need.cards * _CARD or need.share * _CARD / np.mean(sizes) for need in classes], np.float32)
         self._gpu_per_capacity = gpu / np.maximum(self._capacity, np.float32(1e-3))
-        self._weights = self._weigh(np.array([n / seen.total() for _, n in ranked[:_MAX_CLASSES]], np.float32))
+        frequencies = np.array([n / seen.total() for _, n in ranked[:_MAX_CLASSES]], np.float32)
+        self._weights = self._weigh(frequencies) if weights is None else weights
+
+    @property
+    def weights(self) -> Floats:
+        return self._weights
 
     def costs(self, need: Need, rows: Ints, free: Ints) -> Costs:
         """Of nodes that the need fits."""

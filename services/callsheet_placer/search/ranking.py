@@ -13,7 +13,7 @@ from callsheet_placer.ledger.columns import Columns
 from callsheet_placer.ledger.layout import CAPACITY, MEMORY
 from callsheet_placer.search.filters import fitting
 from callsheet_placer.search.need import Need
-from callsheet_placer.search.packing import Costs, Packer
+from callsheet_placer.search.packing import Costs, Floats, Packer
 
 UNFIT = 2**62
 COST_SHIFT = 30
@@ -42,6 +42,8 @@ class Ranker:
         self._learned_from = Counter[Need]()
         self._relearn_at = 1
         self._packer: Packer | None = None
+        self._weights: Floats | None = None
+        """The packer's, where they are handed down and not worked out from the columns."""
         self._made_for: tuple[Columns, int, Strategy] | None = None
         self._cache: OrderedDict[tuple[Need, Window], Ranked] = OrderedDict()
 
@@ -57,6 +59,14 @@ class Ranker:
         """One that goes on from here, and teaches this one nothing."""
         other = copy.copy(self)
         other._seen, other._cache = self._seen.copy(), OrderedDict()
+        return other
+
+    def for_copy(self) -> "Ranker":
+        """One that ranks a copy of the columns as this one would rank its own."""
+        other = self.fork()
+        if self._packer and self._made_for and self._made_for[0].era == self._made_for[1]:
+            other._weights = self._packer.weights
+        other._packer = other._made_for = None
         return other
 
     def rank(self, columns: Columns, strategy: Strategy, need: Need, window: Window) -> Ranked:
@@ -80,10 +90,10 @@ class Ranker:
     def _refresh(self, columns: Columns, strategy: Strategy) -> None:
         if self._arrivals >= self._relearn_at:
             self._relearn_at = self._arrivals + min(self._arrivals, _RELEARN_EVERY)
-            self._learned_from, self._made_for = self._seen.copy(), None
+            self._learned_from, self._made_for, self._weights = self._seen.copy(), None, None
         if self._made_for != (columns, columns.era, strategy):
             self._made_for = (columns, columns.era, strategy)
-            self._packer = Packer(columns, self._learned_from) if strategy is Strategy.PACK else None
+            self._packer = Packer(columns, self._learned_from, self._weights) if strategy is Strategy.PACK else None
             self._cache.clear()
 
     def _score(self, columns: Columns, need: Need, window: Window, rows: Ints, ranked: Ranked) -> None:

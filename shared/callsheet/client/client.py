@@ -9,6 +9,7 @@ from callsheet.bus.interface import Bus
 from callsheet.client.asking import Asker, new_request_id
 from callsheet.client.confirming import until_agents_know
 from callsheet.client.submitting import Applicable, Outcome, Submitter
+from callsheet.client.whatif import collect
 from callsheet.errors import NotFound, Unreachable
 from callsheet.model import requests
 from callsheet.model.agent import ReadLog
@@ -28,6 +29,7 @@ from callsheet.model.status import (
     Result,
     Verdict,
 )
+from callsheet.model.whatif import AskWhatIf, FailureDomain, Loss, WhatIf
 from callsheet.settings import Settings, load_settings
 from callsheet.telemetry.tracing import Tracing
 from callsheet.wire import routes
@@ -140,6 +142,20 @@ class Client:
 
     async def explain(self, bundle_id: str) -> Explanation:
         return await self._ask(routes.EXPLAIN, requests.Lookup(name=bundle_id))
+
+    async def whatif(
+        self,
+        lose: Iterable[Loss] = (),
+        *,
+        each: FailureDomain | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> WhatIf:
+        """What losing all of `lose` at once would do, or else each node, zone or cloud alone. Changes nothing.
+
+        `on_progress` gets the count of scenarios that are done, and their total.
+        """
+        question = AskWhatIf(question_id=new_request_id(), lose=tuple(lose), each=each)
+        return await collect(self._asker, question, on_progress)
 
     async def nodes(self, node_id: str | None = None) -> list[NodeStatus]:
         """By id."""

@@ -12,6 +12,7 @@ from callsheet.model.events import EventBatch, EventType
 from callsheet.model.node import DEFAULT_POOL
 from callsheet.model.series import MakeOccurrences, SeriesList
 from callsheet.model.status import BundleDetail, Explanation
+from callsheet.model.whatif import AskWhatIf, WhatIf
 
 Q = TypeVar("Q", bound=Model)
 R = TypeVar("R", bound=Model)
@@ -98,6 +99,8 @@ DRAIN_STATUS = Route("callsheet.query.drain", requests.AskDrain, DrainStatus, "p
 EXPLAIN = Route("callsheet.query.explain", requests.Lookup, Explanation, "placer")
 # A plan may come in parts, which must all reach one replica.
 PLAN = Route("callsheet.query.plan.{shard}", requests.Plan, requests.BundlePage, "placer", shard=lambda _: DEFAULT_POOL)
+# So must the requests that follow up a what-if question.
+WHATIF = Route("callsheet.query.whatif.{shard}", AskWhatIf, WhatIf, "placer", shard=lambda _: DEFAULT_POOL)
 SIGHTINGS = Route(
     "callsheet.query.sightings.{shard}",
     requests.AskSightings,
