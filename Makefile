@@ -3,9 +3,10 @@ BIN := .venv/bin
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 GET_UV := $(filter .tools/%,$(UV))
 INSTALLED := .venv/.installed
+KUBE := .tools/kube
 PROTO_OUT ?= shared
 
-.PHONY: help setup test demo lint proto proto-check lock
+.PHONY: help setup test kube-server demo lint proto proto-check lock
 
 help:  ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -15,6 +16,10 @@ setup: $(INSTALLED)  ## Install the Python packages into .venv, and nats-server 
 
 test: setup  ## Run every test; ARGS goes to pytest
 	$(BIN)/pytest $(ARGS)
+	@test -x $(KUBE)/bin/kube-apiserver || \
+	echo "Left out: the tests against a real Kubernetes API server, which is not installed. 'make kube-server' installs it."
+
+kube-server: $(KUBE)/bin/kube-apiserver  ## Install kube-apiserver, etcd and kubectl for the tests, with micromamba
 
 demo: setup  ## Book a small broadcaster's evening, and air a real process
 	@PATH="$(CURDIR)/$(BIN):$$PATH" bash deploy/demo/run.sh
@@ -44,6 +49,11 @@ $(INSTALLED): requirements.lock pyproject.toml | $(GET_UV)
 	@test -x $(BIN)/python || $(UV) venv --quiet --clear .venv
 	@echo "-e ." | $(UV) pip sync --quiet --python $(BIN)/python requirements.lock -
 	@touch $@
+
+$(KUBE)/bin/kube-apiserver:
+	@command -v micromamba >/dev/null || { echo "This needs micromamba. Install it, and try again." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$(KUBE)" --override-channels --channel conda-forge \
+		kubernetes-server=1.34 kubernetes-client=1.34 etcd openssl
 
 # Some systems ship Python without venv, and others without pip.
 .tools/bin/uv:

@@ -45,4 +45,5 @@ class Heartbeats:
             agent_id=self._agent_id,
             sent_ms=link.heartbeat_sent_ms,
             revision=link.agent.revision,
+            wall_ms=self._clock.wall_ms(),
         )

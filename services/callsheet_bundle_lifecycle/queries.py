@@ -8,7 +8,7 @@ from callsheet.model.events import EventBatch
 from callsheet.model.phase import bundle_refs, bundle_status, standing_spec
 from callsheet.model.records import Placement, Run, Spec
 from callsheet.model.requests import BundlePage, ListBundles, ListEvents, Lookup
-from callsheet.model.status import BundleDetail
+from callsheet.model.status import BundleDetail, Phase
 from callsheet.store.interface import Store
 from callsheet.telemetry.tracing import trace_id
 
@@ -29,7 +29,13 @@ async def list_bundles(store: Store, request: ListBundles) -> BundlePage:
         bundle_ids = [key for (_, key), each in page.changed if each.record]
         next_cursor = page.cursors[Spec] if page.more else None
     found, now_ms = await _read(store, bundle_ids)
-    return BundlePage(bundles=tuple(bundle_status(*records, now_ms) for records in found), next_cursor=next_cursor)
+    statuses = tuple(bundle_status(*records, now_ms) for records in found)
+    unbooked = tuple(
+        standing_spec(spec, placement).bundle
+        for (spec, placement, _), status in zip(found, statuses, strict=True)
+        if request.with_unbooked and status.phase in (Phase.PENDING, Phase.REFUSED)
+    )
+    return BundlePage(bundles=statuses, next_cursor=next_cursor, unbooked=unbooked, now_ms=now_ms)
 
 
 async def describe(store: Store, request: Lookup) -> BundleDetail:

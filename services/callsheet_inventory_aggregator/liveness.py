@@ -21,6 +21,7 @@ from callsheet.store.interface import Work
 from callsheet.wire import routes
 
 _ECHOES_PER_TIMEOUT = 24
+_MAX_SKEW_ERROR_MS = 500
 _ECHO_NAMES = {
     shard: next(name for number in itertools.count() if routes.node_shard(name := f"echo.{number}") == shard)
     for shard in routes.NODE_SHARDS
@@ -46,6 +47,7 @@ class Liveness(View):
         self._revisions: dict[str, int] = {}
         self._last_beats: dict[str, int] = {}
         self._seen_ms: dict[str, int] = {}
+        self._skews_ms: dict[str, int] = {}
         self._behind: dict[str, int] = {}
         self._left: set[str] = set()
 
@@ -86,6 +88,7 @@ class Liveness(View):
         elif last is None or last < beat.sent_ms:
             self._last_beats[node_id] = beat.sent_ms
             self._heard(node_id)
+            self._measure_skew(beat)
             if record.epoch != self.epoch or self._lags(beat):
                 self.surroundings.bus.send(routes.RESYNC, Resync(node_id=node_id))
 
@@ -106,6 +109,9 @@ class Liveness(View):
 
     def sightings(self, shard: str) -> dict[str, int]:
         return {node_id: self.last_seen_ms(node_id) for node_id in self._shards[shard].heard_ms}
+
+    def clock_skews(self, shard: str) -> dict[str, int]:
+        return {each: self._skews_ms[each] for each in self._shards[shard].heard_ms if each in self._skews_ms}
 
     def due(self) -> Iterator[Work]:
         for shard in sorted(self.surroundings.held_shards()):
@@ -152,6 +158,13 @@ class Liveness(View):
             return False
         self._behind[beat.node_id] = beat.revision
         return before == beat.revision
+
+    def _measure_skew(self, beat: Heartbeat) -> None:
+        """Only while the echoes are prompt: a heartbeat that waited in a backlog would look like a slow clock."""
+        echoed_ms = self._shard_of(beat.node_id).listened_until_ms
+        prompt_ms = self._timeout_ms // _ECHOES_PER_TIMEOUT + _MAX_SKEW_ERROR_MS
+        if beat.wall_ms and echoed_ms is not None and self._clock.monotonic_ms() - echoed_ms <= prompt_ms:
+            self._skews_ms[beat.node_id] = beat.wall_ms - self._clock.now_ms()
 
     def _shard_of(self, node_id: str) -> _Shard:
         return self._shards[routes.node_shard(node_id)]

@@ -89,4 +89,5 @@ def mark_if_silent(state: State[Liveness], node_id: str) -> Changes:
 
 
 def sightings(state: State[Liveness], request: AskSightings) -> Answer[Sightings]:
-    return Answer(Sightings(last_seen_ms=state.view.sightings(request.shard)))
+    view, shard = state.view, request.shard
+    return Answer(Sightings(last_seen_ms=view.sightings(shard), clock_skew_ms=view.clock_skews(shard)))

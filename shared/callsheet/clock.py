@@ -21,13 +21,17 @@ class Clock:
     def __init__(self, now_ms: int | None = None) -> None:
         self._loop = asyncio.get_running_loop()
         if now_ms is None:
-            now_ms = self._loop.wall_ms() if isinstance(self._loop, VirtualLoop) else time.time_ns() // 1_000_000
+            now_ms = self.wall_ms()
         self._offset_ms = now_ms - self.monotonic_ms()
 
     @property
     def offset_ms(self) -> int:
         """From monotonic time to the fleet's. Only `align` changes it."""
         return self._offset_ms
+
+    def wall_ms(self) -> int:
+        """This machine's own idea of the time, which may be wrong and may step."""
+        return self._loop.wall_ms() if isinstance(self._loop, VirtualLoop) else time.time_ns() // 1_000_000
 
     def monotonic_ms(self) -> int:
         return round(self._loop.time() * 1000)

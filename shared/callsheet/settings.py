@@ -59,6 +59,7 @@ class Settings(BaseModel):
     sweep_interval_ms: Duration = 1_000
     handover_ms: Duration = DAY_MS
     retention_ms: Duration = 7 * DAY_MS
+    audit_interval_ms: Duration = 60_000
     search_budget: int = Field(20_000, gt=0)
     simulated: bool = False
     """Nothing can be lost, so heartbeats, sweeps, lease renewals and expiry are off. No variable sets this."""

@@ -20,6 +20,9 @@ QUANTITIES = {
     "5u": Fraction(5, 10**6),
     "1288490188800m": Fraction(6 << 30, 5),
     "0e999999999": 0,
+    "-0.1n": Fraction(-1, 10**9),
+    "9Ei": 2**63 - 1,
+    "Gi": 0,
 }
 
 
@@ -34,7 +37,7 @@ REFUSED = {
     "4 Gi": "no space",
     "4x": "unknown suffix",
     "1e3Ki": "not a quantity",
-    "Gi": "not a quantity",
+    "Ei": "not a quantity",
     "": "not a quantity",
     "1_000": "not a quantity",
     "\N{ARABIC-INDIC DIGIT FOUR}": "not a quantity",
@@ -49,6 +52,11 @@ REFUSED = {
 def test_a_bad_quantity_names_its_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_quantity(text)
+
+
+def test_a_forgotten_number_can_be_refused():
+    with pytest.raises(ValueError, match="not a quantity"):
+        parse_quantity("Gi", needs_digits=True)
 
 
 def test_a_vanishing_number_stays_above_zero():

@@ -3,6 +3,7 @@
 import importlib
 import io
 import itertools
+import keyword
 import sys
 from collections.abc import Sequence
 
@@ -32,6 +33,11 @@ COMMANDS = {
         "uncordon": ("cordon", "Let a node take bookings again."),
         "drain": ("drain", "Move a node's bookings elsewhere, and wait until it is empty."),
     },
+    "Audit this fleet, or a Kubernetes cluster": {
+        "check": ("check", "Compare quota with healthy GPUs, and list what is broken or wasteful."),
+        "top": ("check", "Show what is requested, and what is idle on each node."),
+        "import": ("importing", "Write a Kubernetes cluster as manifests, for simulate."),
+    },
     "Work without a server": {
         "validate": ("validate", "List every error in manifests."),
         "simulate": ("simulate", "Run manifests on a virtual clock."),
@@ -55,7 +61,8 @@ class _LazyGroup(click.Group):
         if cmd_name not in _BY_NAME:
             return None
         module, _ = _BY_NAME[cmd_name]
-        found: click.Command = getattr(importlib.import_module(f"callsheet.cli.commands.{module}"), cmd_name)
+        function = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
+        found: click.Command = getattr(importlib.import_module(f"callsheet.cli.commands.{module}"), function)
         return found
 
     def resolve_command(

@@ -30,7 +30,7 @@ def command(*, redis: bool = False) -> Callable[[Body], click.Command]:
             except ExceptionGroup as group:
                 raise _first_of(group) from None
 
-        declared = click.command(body.__name__)(run)
+        declared = click.command(body.__name__.removesuffix("_"))(run)
         declared.params += shared_options(redis=redis)
         return declared
 

@@ -8,11 +8,13 @@ from typing import Self
 from callsheet.bus.interface import Bus
 from callsheet.client.asking import Asker, new_request_id
 from callsheet.client.confirming import until_agents_know
+from callsheet.client.pages import Pages
 from callsheet.client.submitting import Applicable, Outcome, Submitter
 from callsheet.client.whatif import collect
-from callsheet.errors import NotFound, Unreachable
+from callsheet.errors import NotFound
 from callsheet.model import requests
 from callsheet.model.agent import ReadLog
+from callsheet.model.audit import OpenFinding
 from callsheet.model.booking import Booking
 from callsheet.model.drain import DrainStatus
 from callsheet.model.events import Event, EventType, ObjectKind
@@ -35,7 +37,6 @@ from callsheet.telemetry.tracing import Tracing
 from callsheet.wire import routes
 
 _POLL_MS = 250
-_SIGHTINGS_TIMEOUT_MS = 1000
 _MAX_UNREAD_EVENTS = 100_000
 
 
@@ -51,6 +52,7 @@ class Client:
         self._asker = Asker(bus, settings.request_timeout_ms)
         self._handover_ms = settings.handover_ms
         self._ask = self._asker.ask
+        self.pages = Pages(self._asker)
         self._submitter = Submitter(self._asker, self._tracing)
 
     @classmethod
@@ -129,12 +131,7 @@ class Client:
         """By id: all, or those of `bundle_ids` that exist."""
         if bundle_ids is not None:
             return await self._asker.statuses(sorted(set(bundle_ids)))
-        found: dict[str, BundleStatus] = {}
-        cursor: int | None = 0
-        while cursor is not None:
-            page = await self._ask(routes.BUNDLES, requests.ListBundles(cursor=cursor))
-            found |= {status.bundle_id: status for status in page.bundles}
-            cursor = page.next_cursor
+        found = {status.bundle_id: status async for page in self.pages.bundles() for status in page.bundles}
         return [found[bundle_id] for bundle_id in sorted(found)]
 
     async def describe(self, bundle_id: str) -> BundleDetail:
@@ -159,18 +156,7 @@ class Client:
 
     async def nodes(self, node_id: str | None = None) -> list[NodeStatus]:
         """By id."""
-        nodes: list[NodeStatus] = []
-        more = True
-        while more:
-            after = nodes[-1].inventory.node.node_id if nodes else ""
-            page = await self._ask(routes.NODES, requests.ListNodes(node_id=node_id, after=after))
-            nodes += page.nodes
-            more = page.more
-        seen = await self._sightings({routes.node_shard(each.inventory.node.node_id) for each in nodes})
-        return [
-            each.replace(last_seen_ms=max(each.last_seen_ms, seen.get(each.inventory.node.node_id, 0)))
-            for each in nodes
-        ]
+        return [status async for page in self.pages.nodes(node_id) for status in page]
 
     async def pools(self, name: str | None = None) -> list[PoolStatus]:
         return list((await self._ask(routes.POOLS, requests.Lookup(name=name))).pools)
@@ -180,6 +166,12 @@ class Client:
 
     async def series(self, series_id: str | None = None) -> list[SeriesStatus]:
         return list((await self._ask(routes.SERIES, requests.Lookup(name=series_id))).series)
+
+    async def findings(self, name: str | None = None) -> list[OpenFinding]:
+        """What the auditor has open, in the order of a report. `name` is a rule's code, an object, or `CODE:object`."""
+        found = {each.key: each async for page in self.pages.findings() for each in page}
+        wanted = [each for key, each in found.items() if name in (None, key, each.finding.code, each.finding.object)]
+        return sorted(wanted, key=lambda each: each.finding.rank)
 
     async def templates(self, name: str | None = None) -> list[ProductTemplate]:
         return list((await self._ask(routes.TEMPLATES, requests.Lookup(name=name))).templates)
@@ -252,15 +244,3 @@ class Client:
     async def _set_cordon(self, node_id: str, *, cordoned: bool) -> bool:
         request = requests.Cordon(request_id=new_request_id(), node_id=node_id, cordoned=cordoned)
         return (await self._ask(routes.CORDON, request)).changed
-
-    async def _sightings(self, shards: Collection[str]) -> dict[str, int]:
-        """Heartbeats are never stored, so only the aggregators know the latest."""
-
-        async def ask(shard: str) -> dict[str, int]:
-            try:
-                request = requests.AskSightings(shard=shard)
-                return (await self._bus.request(routes.SIGHTINGS, request, _SIGHTINGS_TIMEOUT_MS)).last_seen_ms
-            except Unreachable:
-                return {}
-
-        return {node: at_ms for seen in await asyncio.gather(*map(ask, sorted(shards))) for node, at_ms in seen.items()}

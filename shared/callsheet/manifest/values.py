@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from callsheet.manifest.limits import MAX_TEXT_LENGTH
 from callsheet.manifest.shapes import Invalid, Reader, Scope, as_mapping, describe
 from callsheet.model.base import MAX_AMOUNT, NAME_PATTERN
-from callsheet.model.capabilities import WELL_KNOWN
-from callsheet.model.findings import Finding, nearest, suggest
+from callsheet.model.capabilities import WELL_KNOWN, near_miss
+from callsheet.model.findings import Finding, suggest
 from callsheet.model.quantity import parse_decimal, parse_quantity
 from callsheet.model.units import from_milli
 
@@ -26,7 +26,6 @@ UNNAMED = "unnamed"
 _NAME = re.compile(NAME_PATTERN)
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_SHORT_NAMES = {name.partition("/")[2]: name for name in WELL_KNOWN}
 
 
 def text(value: Any, scope: Scope) -> str:
@@ -125,7 +124,9 @@ def amount(rounding: Rounding, least_milli: int = 0, most_milli: int = MAX_AMOUN
 
 
 def memory(rounding: Rounding) -> Reader[int]:
-    read_bytes = parsed(lambda found: _rounded(found, parse_quantity(found), rounding, 0, MAX_AMOUNT), "use 0 to 8Pi")
+    read_bytes = parsed(
+        lambda found: _rounded(found, parse_quantity(found, needs_digits=True), rounding, 0, MAX_AMOUNT), "use 0 to 8Pi"
+    )
 
     def read(value: Any, scope: Scope) -> int:
         count = read_bytes(value, scope)
@@ -150,20 +151,8 @@ total_amount = amount(math.floor)
 
 def capability_name(value: Any, scope: Scope) -> str:
     found = filled_text(value, scope)
-    if found not in WELL_KNOWN and (meant := _near_miss(found)):
+    if found not in WELL_KNOWN and (meant := near_miss(found)):
         scope.warn(
             f"{found[:80]!r} is close to a well-known capability, and does not match it", f"did you mean {meant}?"
         )
     return found
-
-
-@lru_cache(maxsize=1024)
-def _near_miss(found: str) -> str | None:
-    # The parts are compared apart: the shared prefix alone would make norsk.io/ndi look like norsk.io/mxl.
-    domain, _, short = found.rpartition("/")
-    if found == "nvidia.com/gpu":
-        return _SHORT_NAMES["nvidia-gpu"]
-    if domain and not nearest(domain, ["norsk.io"], cutoff=0.7):
-        return None
-    match = nearest(short, _SHORT_NAMES, cutoff=0.8)
-    return match and _SHORT_NAMES[match]

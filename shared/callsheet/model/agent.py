@@ -32,6 +32,8 @@ class Heartbeat(Model):
     revision: int
     last: bool = False
     """The machine is going down with its jobs, so there is no point in waiting out the silence."""
+    wall_ms: int | None = None
+    """The machine's own wall clock, which decides nothing: `check` reports its skew."""
 
 
 class Resync(Model):

@@ -44,6 +44,8 @@ class EventType(StrEnum):
     POOL_CHANGED = "pool.changed"
     SERIES_CHANGED = "series.changed"
     SERIES_EXPANDED = "series.expanded"
+    FINDING_OPENED = "finding.opened"
+    FINDING_CLOSED = "finding.closed"
 
     @property
     def about(self) -> "ObjectKind":
@@ -57,6 +59,7 @@ class ObjectKind(StrEnum):
     QUEUE = "queue"
     TEMPLATE = "template"
     SERIES = "series"
+    FINDING = "finding"
 
 
 _ABOUT = {each: ObjectKind(each.partition(".")[0].replace("job", "bundle")) for each in EventType}

@@ -1,11 +1,15 @@
 """Decimal numbers and Kubernetes quantities, read exactly."""
 
+import math
 import re
 from fractions import Fraction
 
 _MAX_LENGTH = 100
 _MAX_EXPONENT = 200
 _NUMBER = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([+-]?[0-9]+)|( ?[A-Za-z]*))")
+_NO_DIGITS = re.compile(r"[+-]?\.?(?:[numkMGTPE]|[KMGT]i|[eE](?:\+?[0-9]{1,9}|-0{0,9}[0-9]))?")
+_NANO = 10**9
+_MAX_BINARY = 2**63 - 1
 _SUFFIXES = {suffix: Fraction(1000) ** power for power, suffix in enumerate([*"num", "", *"kMGTPE"], -3)} | {
     f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", 1)
 }
@@ -19,11 +23,19 @@ def parse_decimal(text: str) -> Fraction:
     return number
 
 
-def parse_quantity(text: str) -> Fraction:
-    """Read `4Gi`, `500m` or `1e9`. Raises ValueError with the cause."""
+def parse_quantity(text: str, *, needs_digits: bool = False) -> Fraction:
+    """Read `4Gi`, `500m` or `1e9` as the Kubernetes API does. Raises ValueError with the cause.
+
+    The API takes most spellings that lack a number, such as `Gi`, for zero. `needs_digits` refuses them.
+    """
+    if not needs_digits and text.strip() and _NO_DIGITS.fullmatch(text.strip()):
+        return Fraction(0)
     number, suffix = _split(text, "a quantity", "512Mi, 1.5Gi or 1e9")
     if suffix in _SUFFIXES:
-        return number * _SUFFIXES[suffix]
+        size = Fraction(math.ceil(abs(number) * _SUFFIXES[suffix] * _NANO), _NANO)
+        if suffix.endswith("i"):
+            size = min(size, Fraction(_MAX_BINARY))
+        return size if number >= 0 else -size
     letter = suffix.strip()[:1].upper()
     if f"{letter}i" in _SUFFIXES:
         advice = f"write {letter}i for powers of 1024 or {letter.replace('K', 'k')} for powers of 1000, with no space"

@@ -102,11 +102,15 @@ class ListBundles(Model):
 
     bundle_ids: tuple[str, ...] = ()
     cursor: int = 0
+    with_unbooked: bool = False
 
 
 class BundlePage(Model):
     bundles: tuple[BundleStatus, ...] = ()
     next_cursor: int | None = None
+    unbooked: tuple[Bundle, ...] = ()
+    """Where asked for: the documents of those that are pending or refused."""
+    now_ms: int = 0
 
 
 class Lookup(Model):
@@ -139,6 +143,7 @@ class AskSightings(Model):
 
 class Sightings(Model):
     last_seen_ms: dict[str, int] = Field(default_factory=dict)
+    clock_skew_ms: dict[str, int] = Field(default_factory=dict)
 
 
 class ListEvents(Model):

@@ -112,6 +112,8 @@ class NodeStatus(Model):
     draining: bool = False
     set_aside: str | None = None
     """Why it takes no bookings for now."""
+    clock_skew_ms: int | None = None
+    """How far its wall clock is ahead of the store's, where a heartbeat has shown that."""
 
 
 class PoolStatus(Model):

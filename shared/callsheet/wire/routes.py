@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from callsheet.model import agent, requests
+from callsheet.model import agent, audit, requests
 from callsheet.model.base import Model
 from callsheet.model.drain import DrainStatus
 from callsheet.model.events import EventBatch, EventType
@@ -96,6 +96,7 @@ NODES = Route("callsheet.query.nodes", requests.ListNodes, requests.NodePage, "p
 POOLS = Route("callsheet.query.pools", requests.Lookup, requests.PoolList, "placer")
 QUEUES = Route("callsheet.query.queues", requests.Lookup, requests.QueueList, "placer")
 DRAIN_STATUS = Route("callsheet.query.drain", requests.AskDrain, DrainStatus, "placer")
+FINDINGS = Route("callsheet.query.findings", audit.ListFindings, audit.FindingPage, "auditor")
 EXPLAIN = Route("callsheet.query.explain", requests.Lookup, Explanation, "placer")
 # A plan may come in parts, which must all reach one replica.
 PLAN = Route("callsheet.query.plan.{shard}", requests.Plan, requests.BundlePage, "placer", shard=lambda _: DEFAULT_POOL)

@@ -13,7 +13,7 @@ from callsheet.cli.declare import KindChoice, command, watch_option
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.output import Json, Output
 from callsheet.cli.text import Table
-from callsheet.cli.views import bundles, catalogue, nodes, queues, series
+from callsheet.cli.views import bundles, catalogue, findings, nodes, queues, series
 from callsheet.client import Client
 from callsheet.errors import NotFound, Unreachable
 from callsheet.model.events import Event
@@ -80,6 +80,14 @@ LISTINGS: dict[str, Listing[Any]] = {
         queues.queue_row,
         queues.queue_json,
         "Submit one with `callsheet apply`.",
+    ),
+    "findings": Listing(
+        Client.findings,
+        lambda each: each.key,
+        findings.HEADERS,
+        findings.open_finding_row,
+        findings.open_finding_json,
+        "The auditor has none open; `callsheet check` looks right now.",
     ),
     "templates": Listing(
         Client.templates,

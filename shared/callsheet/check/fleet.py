@@ -1,0 +1,148 @@
+"""Callsheet's own fleet as a snapshot, read through the client a page at a time."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+
+from callsheet.check.snapshot import Amounts, BundleFacts, Machine, Pod, QueueFigures, Snapshot
+from callsheet.client import Client
+from callsheet.model.booking import Booking
+from callsheet.model.bundle import Bundle, Replica
+from callsheet.model.inventory import Inventory
+from callsheet.model.queue import GPU, QueueStatus
+from callsheet.model.reasons import Reason, ReasonCode
+from callsheet.model.status import BundleStatus, NodeStatus, Phase
+from callsheet.model.units import format_bytes, format_time, from_milli
+
+LOST = "lost"
+_KIB = 1024
+
+
+async def _go_on() -> None:
+    pass
+
+
+async def read_fleet(client: Client, between_pages: Callable[[], Awaitable[None]] = _go_on) -> Snapshot:
+    machines: list[Machine] = []
+    pods: list[Pod] = []
+    async for statuses in client.pages.nodes():
+        machines += map(_machine, statuses)
+        pods += (_booked_pod(job.bundle_id, job.booking) for each in statuses for job in each.inventory.jobs)
+        await between_pages()
+    queues = list(map(_queue, await client.queues()))
+    blockers = {machine.name: machine.blockers for machine in machines}
+    bundles: dict[str, tuple[BundleFacts, list[Pod]]] = {}
+    async for page in client.pages.bundles(with_unbooked=True):
+        documents = {bundle.bundle_id: bundle for bundle in page.unbooked}
+        for status in page.bundles:
+            document = documents.get(status.bundle_id)
+            waits = status.phase is Phase.PENDING and (status.start_ms or 0) <= page.now_ms
+            waiting = list(_waiting_pods(document)) if document and waits else []
+            bundles[status.bundle_id] = _facts(status, document, blockers, page.now_ms), waiting
+        await between_pages()
+    return Snapshot(
+        source="the Callsheet fleet",
+        kubernetes=False,
+        nodes=machines,
+        queues=queues,
+        pods=[*pods, *(pod for _, waiting in bundles.values() for pod in waiting)],
+        bundles=[facts for facts, _ in bundles.values()],
+    )
+
+
+def _machine(status: NodeStatus) -> Machine:
+    node = status.inventory.node
+    states = {
+        LOST: not status.reachable,
+        "draining" if status.draining else "cordoned": node.cordoned,
+        f"set aside ({status.set_aside})": status.set_aside,
+    }
+    return Machine(
+        name=node.node_id,
+        gpu_milli=1000 * len(node.gpus),
+        allocatable=Amounts(1000 * len(node.gpus), node.usable_capacity_milli, node.memory_bytes),
+        blockers=tuple(state for state, holds in states.items() if holds),
+        overruns=tuple(_overruns(status.inventory)) if status.inventory.jobs else (),
+        capabilities=tuple(dict.fromkeys(entry.name for entry in node.capabilities)),
+        clock_skew_ms=status.clock_skew_ms,
+    )
+
+
+def _overruns(inventory: Inventory) -> Iterator[str]:
+    node, bookings = inventory.node, [job.booking for job in inventory.jobs]
+    if inventory.free_capacity_milli < 0:
+        booked, usable = from_milli(inventory.reserved_capacity_milli), from_milli(node.usable_capacity_milli)
+        yield f"capacity: {booked} booked of {usable}"
+    if inventory.reserved_memory_bytes > node.memory_bytes:
+        yield f"memory: {format_bytes(inventory.reserved_memory_bytes)} booked of {format_bytes(node.memory_bytes)}"
+    if gone := [core for core in inventory.reserved_cores if core not in node.pinnable_cores]:
+        yield f"core {gone[0]} is booked, and gone"
+    cards = {card.index: card for card in node.gpus}
+    for index in sorted({index for booking in bookings for index in booking.gpus}):
+        if index not in cards:
+            yield f"GPU {index} is booked, and gone"
+        elif (booked_milli := inventory.reserved_on_card_milli(cards[index])) > cards[index].capacity_milli:
+            yield f"GPU {index}: {from_milli(booked_milli)} booked of {from_milli(cards[index].capacity_milli)}"
+    for position in sorted({slots.entry for booking in bookings for slots in booking.capabilities}):
+        if position >= len(node.capabilities):
+            yield f"capability entry {position} is booked, and gone"
+        elif (taken := inventory.reserved_slots(position)) > (entry := node.capabilities[position]).count:
+            yield f"{entry.name}: {taken} booked of {entry.count}"
+
+
+def _queue(status: QueueStatus) -> QueueFigures:
+    return QueueFigures(
+        name=status.queue.name,
+        quota_milli=status.queue.quota.get(GPU),
+        lending_limit_milli=status.lendable.get(GPU, 0),
+        usage_milli=status.usage.get(GPU, 0),
+        borrowed_milli=status.borrowed.get(GPU, 0),
+        admitted=status.admitted,
+        pending=status.pending,
+        slack=status.queue.slack,
+    )
+
+
+def _booked_pod(bundle_id: str, booking: Booking) -> Pod:
+    held = Amounts(booking.cards_milli, booking.capacity_milli, booking.memory_bytes)
+    return Pod(bundle_id, booking.job, booking.node_id, held, held)
+
+
+def _waiting_pods(bundle: Bundle) -> Iterator[Pod]:
+    """One for all of a job's instances. A share has no card yet, and is taken as a fraction of one."""
+    for _, job in bundle.replica_jobs():
+        needs = job.requirements
+        each = (1000 * needs.whole_cards + min(1000, needs.gpu_share_milli), needs.capacity_milli, needs.memory_bytes)
+        asked = Amounts(*(amount * job.instances for amount in each))
+        yield Pod(bundle.bundle_id, job.job_name, None, asked, asked)
+
+
+def _facts(
+    status: BundleStatus, document: Bundle | None, blockers: Mapping[str, tuple[str, ...]], now_ms: int
+) -> BundleFacts:
+    if status.phase is Phase.DELETING or (status.phase.finished and status.phase is not Phase.REFUSED):
+        return BundleFacts(status.bundle_id, holds_nothing=True)
+    ahead = [each for each in status.bookings if not each.superseded and not each.ended_by(now_ms)]
+    jobs = [job for _, job in document.replica_jobs()] if document else []
+    memory = [(each.job, each.memory_bytes) for each in ahead]
+    memory += [(job.job_name, job.requirements.memory_bytes) for job in jobs]
+    lost = [each for each in ahead if each.lost_ms is not None or LOST in blockers.get(each.node_id, ())]
+    risks = [_loss(each, blockers) for each in lost]
+    risks += [
+        f"{each.label} starts at {format_time(each.from_ms)} on {each.node_id}, which is {' and '.join(states)}"
+        for each in ahead
+        if now_ms < each.from_ms and (states := blockers.get(each.node_id)) and each not in lost
+    ]
+    lost_backups = (_loss(each, blockers) for each in lost if each.replica is Replica.BACKUP)
+    return BundleFacts(
+        bundle_id=status.bundle_id,
+        holds_nothing=document is not None,
+        reasons=(*(Reason(code=ReasonCode.BACKUP_MISSING, message=each) for each in lost_backups), *status.reasons),
+        risks=tuple(risks),
+        capabilities=tuple(dict.fromkeys(need.name for job in jobs for need in job.requirements.capabilities)),
+        tiny_memory=next((f"{job} asks {count} bytes of memory" for job, count in memory if 0 < count < _KIB), None),
+        unqueued_gpu_milli=0 if status.queue else sum(each.cards_milli for each in ahead if each.covers(now_ms)),
+    )
+
+
+def _loss(booking: Booking, blockers: Mapping[str, tuple[str, ...]]) -> str:
+    what = "is lost" if LOST in blockers.get(booking.node_id, (LOST,)) else "has lost a part that it needs"
+    return f"{booking.label} is booked on {booking.node_id}, which {what}"

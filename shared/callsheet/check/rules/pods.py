@@ -1,0 +1,28 @@
+"""Pods that hold GPUs."""
+
+from callsheet.check.rules.nodes import node_state
+from callsheet.check.rules.wording import Findings, gpus, is_exempt
+from callsheet.check.snapshot import Listed, Snapshot
+from callsheet.model.audit import FindingCode
+
+
+def findings(snapshot: Snapshot) -> Findings:
+    if not snapshot.kubernetes:
+        return
+    states = {node.name: node_state(node) for node in snapshot.nodes}
+    unlisted = "which no longer exists" if snapshot.knows(Listed.NODES) else "state unknown"
+    for pod in snapshot.pods:
+        queued = pod.namespace in snapshot.local_queues
+        if not (pod.node and pod.request.gpu_milli) or (queued and not pod.default_scheduler):
+            continue
+        if is_exempt(pod.namespace) or not snapshot.knows(Listed.LOCAL_QUEUES, pod.namespace):
+            continue
+        name, holds = f"{pod.namespace}/{pod.name}", f"holds {gpus(pod.request.gpu_milli)} on {pod.node}"
+        if queued:
+            advice = "That scheduler spreads pods, which fragments GPU nodes. Set schedulerName to one that packs them."
+            yield FindingCode.DEFAULT_SCHEDULER, name, f"{holds} through default-scheduler", advice
+        else:
+            advice = (
+                "No quota counts these GPUs. Give the namespace a local queue and submit through it, or end the pod."
+            )
+            yield FindingCode.GPU_OUTSIDE_QUEUE, name, f"{holds} ({states.get(pod.node, unlisted)})", advice

@@ -1,0 +1,60 @@
+"""Long lists a page at a time, for a reader that need not hold a whole fleet."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from callsheet.client.asking import Asker
+from callsheet.errors import Unreachable
+from callsheet.model.audit import ListFindings, OpenFinding
+from callsheet.model.requests import AskSightings, BundlePage, ListBundles, ListNodes, Sightings
+from callsheet.model.status import NodeStatus
+from callsheet.wire import routes
+
+_SIGHTINGS_TIMEOUT_MS = 1000
+
+
+class Pages:
+    def __init__(self, asker: Asker) -> None:
+        self._asker = asker
+
+    async def bundles(self, *, with_unbooked: bool = False) -> AsyncIterator[BundlePage]:
+        """One that changes meanwhile may come twice."""
+        cursor: int | None = 0
+        while cursor is not None:
+            page = await self._asker.ask(routes.BUNDLES, ListBundles(cursor=cursor, with_unbooked=with_unbooked))
+            cursor = page.next_cursor
+            yield page
+
+    async def findings(self) -> AsyncIterator[tuple[OpenFinding, ...]]:
+        """One that changes meanwhile may come twice."""
+        cursor: int | None = 0
+        while cursor is not None:
+            page = await self._asker.ask(routes.FINDINGS, ListFindings(cursor=cursor))
+            cursor = page.next_cursor
+            yield page.findings
+
+    async def nodes(self, node_id: str | None = None) -> AsyncIterator[list[NodeStatus]]:
+        """By id."""
+        seen: dict[str, Sightings] = {}
+        after, more = "", True
+        while more:
+            page = await self._asker.ask(routes.NODES, ListNodes(node_id=node_id, after=after))
+            names = [each.inventory.node.node_id for each in page.nodes]
+            shards = list(map(routes.node_shard, names))
+            unasked = sorted(set(shards) - seen.keys())
+            seen |= zip(unasked, await asyncio.gather(*map(self._sightings, unasked)), strict=True)
+            after, more = names[-1] if names else after, page.more
+            yield [
+                status.replace(
+                    last_seen_ms=max(status.last_seen_ms, seen[shard].last_seen_ms.get(name, 0)),
+                    clock_skew_ms=seen[shard].clock_skew_ms.get(name),
+                )
+                for status, name, shard in zip(page.nodes, names, shards, strict=True)
+            ]
+
+    async def _sightings(self, shard: str) -> Sightings:
+        """Heartbeats are never stored, so only the aggregators know the latest."""
+        try:
+            return await self._asker.bus.request(routes.SIGHTINGS, AskSightings(shard=shard), _SIGHTINGS_TIMEOUT_MS)
+        except Unreachable:
+            return Sightings()
