@@ -117,3 +117,25 @@ async def test_top_counts_waiting_bundles_on_no_node_and_future_ones_nowhere(fle
     figures = usage(await read_fleet(fleet.client))
     assert (figures.request.gpu_milli, figures.total.gpu_milli) == (3000, 2000)
     assert [(idle.gpu_milli, idle.cpu_milli) for _, idle in figures.idle] == [(1000, 7000)]
+
+
+@pytest.mark.parametrize("policy", ["replace", "wait"])
+@pytest.mark.parametrize("start", [None, 60])
+@rehearsed
+async def test_a_backup_on_a_lost_node_is_at_risk_and_missing(fleet, policy, start):
+    await fleet.apply(a_node("a"), a_node("b"), a_bundle(start=start, onNodeLost=policy, **PAIR))
+    [backup] = [each for each in await fleet.bookings() if each.replica == "backup"]
+    fleet.world.node_down(backup.node_id)
+    await fleet.until(1)
+    assert f"{backup.node_id}, which is lost" in (await found(fleet, "BOOKING_AT_RISK"))["show"]
+    assert list(await found(fleet, "BACKUP_MISSING")) == ["show"]
+
+
+@rehearsed
+async def test_a_displaced_bundle_is_reported_until_it_resumes(fleet):
+    await fleet.apply(a_node(cards=1), a_bundle("filler", cards=1, band="bronze"))
+    await fleet.until(30)
+    await fleet.apply(a_bundle(cards=1, band="gold", stop=40))
+    assert list(await found(fleet, "EVICTED")) == ["filler"]
+    await fleet.until(41)
+    assert await found(fleet, "EVICTED") == {}

@@ -124,7 +124,8 @@ def _facts(
     jobs = [job for _, job in document.replica_jobs()] if document else []
     memory = [(each.job, each.memory_bytes) for each in ahead]
     memory += [(job.job_name, job.requirements.memory_bytes) for job in jobs]
-    lost = [each for each in ahead if each.lost_ms is not None or LOST in blockers.get(each.node_id, ())]
+    lost = [each for each in status.lost if not each.extra and not each.ended_by(now_ms)]
+    lost += [each for each in ahead if LOST in blockers.get(each.node_id, ())]
     risks = [_loss(each, blockers) for each in lost]
     risks += [
         f"{each.label} starts at {format_time(each.from_ms)} on {each.node_id}, which is {' and '.join(states)}"

@@ -53,6 +53,7 @@ def bundle_status(spec: Spec, placement: Placement | None, run: Run | None, now_
         stop_ms=None if bundle.duration_ms and began_ms is None else stop_ms(bundle, began_ms or 0),
         generation=spec.generation if spec.refusal else placement.generation if placement else 0,
         rejection=placement.rejection if placement and placement.generation == spec.generation else (),
+        lost=tuple(each for each in placement.current if each.lost_ms is not None) if placement else (),
     )
 
 

@@ -57,6 +57,8 @@ class BundleStatus(Model):
     """The newest generation that has a verdict."""
     rejection: tuple[Reason, ...] = ()
     """Why that generation was rejected, if it was."""
+    lost: tuple[Booking, ...] = ()
+    """Whose node, or a part of it, is gone, and that have no replacement yet."""
 
 
 class Verdict(Model):

@@ -135,7 +135,7 @@ def _values(text: str) -> Iterator[Any]:
     as_json = parse_json(text, "dump.json")
     for parsed in parse_yaml(text) if as_json is None else as_json:
         if isinstance(parsed, Unreadable):
-            at_the_end = parsed.line >= text.rstrip().count("\n")
+            at_the_end = parsed.line >= text.rstrip().count("\n") and not (as_json and text.rstrip()[-1] in "}]")
             raise _NoDump(f"{'it looks truncated: ' * at_the_end}line {parsed.line}: {parsed.message}")
         value = parsed[0]
         # YAML that is cut short is often still valid, but kubectl writes the kind after the items.
