@@ -9,15 +9,19 @@ from callsheet.model.phase import bundle_refs, bundle_status, standing_spec
 from callsheet.model.records import Placement, Run, Spec
 from callsheet.model.requests import BundlePage, ListBundles, ListEvents, Lookup
 from callsheet.model.status import BundleDetail, Phase
-from callsheet.store.interface import Store
+from callsheet.store.interface import Store, Unreadable
 from callsheet.telemetry.tracing import trace_id
 
 _Records = tuple[Spec, Placement | None, Run | None]
 
 
-async def _read(store: Store, bundle_ids: Sequence[str]) -> tuple[list[_Records], int]:
-    """The records of those that exist, as of one instant, and that instant."""
+async def _read(store: Store, bundle_ids: Sequence[str], *, named: bool = True) -> tuple[list[_Records], int]:
+    """The records of those that exist at one instant, and that instant. Among many, a damaged one is left out."""
     reading = await store.read([ref for bundle_id in bundle_ids for ref in bundle_refs(bundle_id)])
+    if damaged := [ref for ref, each in reading.records.items() if isinstance(each, Unreadable)]:
+        if named:
+            raise Unreadable.error(damaged[0])
+        bundle_ids = [each for each in bundle_ids if all(key != each for _, key in damaged)]
     found = (tuple(reading.records[ref].record for ref in bundle_refs(bundle_id)) for bundle_id in bundle_ids)
     return [cast("_Records", records) for records in found if records[0]], reading.stamp.now_ms
 
@@ -28,7 +32,7 @@ async def list_bundles(store: Store, request: ListBundles) -> BundlePage:
         page = await store.read(follow={Spec: request.cursor})
         bundle_ids = [key for (_, key), each in page.changed if each.record]
         next_cursor = page.cursors[Spec] if page.more else None
-    found, now_ms = await _read(store, bundle_ids)
+    found, now_ms = await _read(store, bundle_ids, named=len(request.bundle_ids) == 1)
     statuses = tuple(bundle_status(*records, now_ms) for records in found)
     unbooked = tuple(
         standing_spec(spec, placement).bundle

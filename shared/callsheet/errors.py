@@ -9,6 +9,10 @@ class InvalidInput(CallsheetError):
     """A manifest, request or setting is wrong. Nothing was changed."""
 
 
+class Forbidden(InvalidInput):
+    """NATS's permissions do not allow this for these credentials. Nothing was changed."""
+
+
 class NotFound(CallsheetError):
     """The named bundle, node or pool does not exist."""
 

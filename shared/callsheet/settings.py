@@ -4,30 +4,35 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
+from callsheet.addresses import listen_address, nats_servers, redis_servers
 from callsheet.errors import InvalidInput
 from callsheet.model.units import DAY_MS, parse_duration_ms
 
 PREFIX = "CALLSHEET_"
 
 
-def _urls(*schemes: str) -> Callable[[str], str]:
+def _readable_by(parse: Callable[[str], object]) -> AfterValidator:
     def check(text: str) -> str:
-        for url in text.split(","):
-            # The value may hold a password, so no message repeats it.
-            try:
-                parts = urlsplit(url.strip())
-                valid = parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
-            except ValueError:
-                valid = False
-            if not valid:
-                raise ValueError(f"must be a URL such as {schemes[0]}://host:port")
+        parse(text)
         return text
 
-    return check
+    return AfterValidator(check)
+
+
+def _none_if_off(value: object) -> object:
+    return None if value == "off" else value
 
 
 def _duration(value: object) -> object:
@@ -44,11 +49,21 @@ def default_data_dir() -> Path:
 class Settings(BaseModel):
     """A field `x_y` or `x_y_ms` is set by `CALLSHEET_X_Y`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     data_dir: Path = Field(default_factory=default_data_dir)
-    nats_url: Annotated[str, AfterValidator(_urls("nats", "tls"))] = Field("nats://127.0.0.1:4222", repr=False)
-    redis_url: Annotated[str, AfterValidator(_urls("redis", "rediss"))] = Field("redis://127.0.0.1:6379", repr=False)
+    nats_url: Annotated[str, _readable_by(nats_servers)] = Field("nats://127.0.0.1:4222", repr=False)
+    nats_creds_file: Path | None = None
+    nats_ca_file: Path | None = None
+    nats_cert_file: Path | None = None
+    nats_key_file: Path | None = None
+    redis_url: Annotated[str, _readable_by(redis_servers)] = Field("redis://127.0.0.1:6379", repr=False)
+    redis_sentinel_password: str | None = Field(None, repr=False)
+    redis_ca_file: Path | None = None
+    redis_cert_file: Path | None = None
+    redis_key_file: Path | None = None
+    redis_wait_replicas: int = Field(0, ge=0)
+    health_address: Annotated[Annotated[str, _readable_by(listen_address)] | None, BeforeValidator(_none_if_off)] = None
     secrets_dir: Path | None = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     request_timeout_ms: Duration = 10_000
@@ -63,6 +78,18 @@ class Settings(BaseModel):
     search_budget: int = Field(20_000, gt=0)
     simulated: bool = False
     """Nothing can be lost, so heartbeats, sweeps, lease renewals and expiry are off. No variable sets this."""
+
+    @field_validator(*(f"{server}_{part}_file" for server in ("nats", "redis") for part in ("ca", "cert", "key")))
+    @classmethod
+    def _only_with_tls(cls, path: Path | None, info: ValidationInfo) -> Path | None:
+        """Whoever names a certificate must not get a plain connection."""
+        server, part, _ = (info.field_name or "").split("_")
+        url, scheme = info.data.get(f"{server}_url"), "tls" if server == "nats" else "rediss"
+        if path and url and not url.strip().startswith(scheme):
+            raise ValueError(f"needs a {scheme}:// URL in {variable_of(f'{server}_url')}")
+        if path and part == "key" and info.data.get(f"{server}_cert_file", path) is None:
+            raise ValueError(f"needs {variable_of(f'{server}_cert_file')} too")
+        return path
 
     @property
     def heartbeat_interval_ms(self) -> int:

@@ -1,15 +1,16 @@
 """The JetStream stream that keeps events for subscribers. It is made again whenever it is found missing."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Collection, Sequence
 
 import nats.errors
-from nats.aio.client import Client
 from nats.aio.msg import Msg
-from nats.js import api
+from nats.js import JetStreamContext, api
 from nats.js import errors as js_errors
 
+from callsheet.bus.nats_link import NatsLink
 from callsheet.errors import InvalidInput, Unreachable
 from callsheet.model.events import Event, EventType
 from callsheet.wire.events import batches, decode_events
@@ -20,15 +21,23 @@ log = logging.getLogger(__name__)
 STREAM = "CALLSHEET_EVENTS"
 _MAX_BYTES = 256 * 1024 * 1024
 _MAX_AGE_S = 7 * 24 * 3600
+_REPLICAS = 3
+_TOO_FEW_SERVERS = (10005, 10023, 10074)
+"""JetStream's codes for no suitable peers, insufficient resources, and not clustered."""
 _FETCH_MESSAGES = 64
 _FETCH_WAIT_S = 5
 _ACK_WAIT_S = 60
 
 
 class EventStream:
-    def __init__(self, connection: Client) -> None:
-        self._js = connection.jetstream()
-        self._exists = False
+    def __init__(self, link: NatsLink) -> None:
+        self._link = link
+        self._found_on_link: int | None = None
+        """The link's `since_ms` when the stream was last found: a server may come back without its data."""
+
+    @property
+    def _js(self) -> JetStreamContext:
+        return self._link.connection.jetstream()
 
     async def publish(self, batch_id: str, events: Sequence[Event]) -> None:
         try:
@@ -40,7 +49,7 @@ class EventStream:
                 )
             )
         except (nats.errors.Error, TimeoutError) as error:
-            self._exists = False
+            self._found_on_link = None
             raise Unreachable(f"JetStream does not take events ({error!r}); is nats-server run with -js?") from None
 
     async def consume(
@@ -53,7 +62,7 @@ class EventStream:
                 await self._pull(durable, prefixes, handler)
             except (nats.errors.Error, TimeoutError) as error:
                 log.warning("cannot read events: %r", error)
-                self._exists = False
+                self._found_on_link = None
                 await asyncio.sleep(1)
 
     async def _pull(
@@ -69,6 +78,11 @@ class EventStream:
                 except TimeoutError:
                     await consumer.consumer_info()  # Raises if NATS has lost its data.
                     continue
+                except asyncio.CancelledError:
+                    # nats-py also cancels a fetch when its connection closes.
+                    if (task := asyncio.current_task()) and task.cancelling():
+                        raise
+                    raise nats.errors.ConnectionClosedError from None
                 for message in messages:
                     if message.subject.startswith(prefixes):
                         await handler(_readable_events(message))
@@ -77,15 +91,27 @@ class EventStream:
             await asyncio.gather(consumer.unsubscribe(), return_exceptions=True)
 
     async def _ensure(self) -> None:
-        if self._exists:
+        if (since_ms := self._link.since_ms) is not None and since_ms == self._found_on_link:
             return
         try:
-            await self._js.stream_info(STREAM)
+            info = await self._js.stream_info(STREAM)
         except js_errors.NotFoundError:
-            await self._js.add_stream(
-                name=STREAM, subjects=[f"{EVENTS_PREFIX}.>"], max_bytes=_MAX_BYTES, max_age=_MAX_AGE_S
-            )
-        self._exists = True
+            await self._create()
+        else:
+            if info.cluster and info.cluster.name and (info.config.num_replicas or 1) < _REPLICAS:
+                # It was made while the cluster was smaller, which it may still be.
+                with contextlib.suppress(js_errors.APIError):
+                    await self._js.update_stream(info.config, num_replicas=_REPLICAS)
+        self._found_on_link = since_ms
+
+    async def _create(self) -> None:
+        config = api.StreamConfig(STREAM, subjects=[f"{EVENTS_PREFIX}.>"], max_bytes=_MAX_BYTES, max_age=_MAX_AGE_S)
+        try:
+            await self._js.add_stream(config, num_replicas=_REPLICAS)
+        except js_errors.APIError as error:
+            if error.err_code not in _TOO_FEW_SERVERS:
+                raise
+            await self._js.add_stream(config, num_replicas=1)
 
 
 def _readable_events(message: Msg) -> Sequence[Event]:

@@ -2,53 +2,51 @@
 
 import asyncio
 import contextlib
-import itertools
 import logging
-import uuid
+import re
+import secrets
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Self
-from urllib.parse import urlsplit
 
 import nats.errors
-from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from callsheet import errors
 from callsheet.bus.event_stream import EventStream
 from callsheet.bus.interface import NoAnswer, Respond, Unsubscribe
+from callsheet.bus.nats_link import NatsLink, forbidden
 from callsheet.bus.parts import Joiner, split
-from callsheet.clock import Clock
-from callsheet.errors import CallsheetError, InvalidInput, Unreachable
+from callsheet.errors import CallsheetError, InvalidInput
 from callsheet.model.base import Model
 from callsheet.model.events import Event, EventType
 from callsheet.model.requests import Failure
 from callsheet.settings import Settings
 from callsheet.wire.codec import decode, encode
 from callsheet.wire.events import decode_events, decode_names
-from callsheet.wire.routes import Q, R, Route, event_subject, inbox_prefix, parse_event_subject
+from callsheet.wire.routes import Q, R, Route, event_subject, inbox_of, parse_event_subject
 
 log = logging.getLogger(__name__)
 
 _FAILURE_HEADER = "Callsheet-Failure"
 _NO_RESPONDERS = "503"
 _MAX_QUEUED = 65_536
+_WITHIN_INBOX = re.compile(r"(\.[\w-]{1,64}){1,4}", re.ASCII)
 
 _Outgoing = tuple[str, bytes, str, dict[str, str]]
 """Subject, body, reply subject and headers."""
+_Asked = tuple[str, asyncio.Future[tuple[bytes, dict[str, str]]]]
+"""The subject, and the reply's body and headers."""
 
 
 class NatsBus:
-    def __init__(self, settings: Settings, node_id: str | None) -> None:
-        self._urls = [url.strip() for url in settings.nats_url.split(",")]
-        self._connection = Client()
-        self._stream = EventStream(self._connection)
-        self._clock = Clock()
-        self._since_ms: int | None = None
-        self._last_error: Exception | None = None
+    def __init__(self, settings: Settings, name: str, node_id: str | None) -> None:
+        self._link = NatsLink(settings, name, self._on_refused)
+        self._stream = EventStream(self._link)
         self._node_id = node_id
-        self._inbox = f"{inbox_prefix(node_id)}.{uuid.uuid4().hex}"
-        self._tickets = map(str, itertools.count())
-        self._asked: dict[str, asyncio.Future[tuple[bytes, dict[str, str]]]] = {}
+        self._id = secrets.token_hex(8)
+        self._inboxes: set[str] = set()
+        self._opening_inbox = asyncio.Lock()
+        self._asked: dict[str, _Asked] = {}
         self._joiner = Joiner()
         self._outgoing: asyncio.Queue[_Outgoing] = asyncio.Queue(_MAX_QUEUED)
         self._writer: asyncio.Task[None] | None = None
@@ -56,46 +54,26 @@ class NatsBus:
     @classmethod
     async def connect(cls, settings: Settings, name: str, *, node_id: str | None = None) -> Self:
         """Raises `Unreachable` at once if NATS is not there. Afterwards it reconnects for ever."""
-        bus = cls(settings, node_id)
-        await bus._open(name)
+        bus = cls(settings, name, node_id)
+        await bus._link.open()
+        bus._writer = asyncio.create_task(bus._write_forever())
         return bus
 
-    async def _open(self, name: str) -> None:
-        try:
-            await self._connection.connect(
-                self._urls,
-                name=name,
-                inbox_prefix=inbox_prefix(self._node_id),
-                error_cb=self._on_error,
-                disconnected_cb=self._on_disconnected,
-                reconnected_cb=self._on_connected,
-                closed_cb=self._on_disconnected,
-                connect_timeout=2,
-                reconnect_time_wait=0.2,  # type: ignore[arg-type]
-                max_reconnect_attempts=1,
-                ping_interval=2,
-                max_outstanding_pings=3,
-            )
-        except (nats.errors.Error, OSError) as error:
-            raise self._unreachable(self._last_error or error) from None
-        # Set only now: with no limit, the first connect would hang for ever too.
-        self._connection.options["max_reconnect_attempts"] = -1
-        await self._connection.subscribe(f"{self._inbox}.*", cb=self._on_reply)
-        await self._on_connected()
-        self._writer = asyncio.create_task(self._write_forever())
-
     def connected_since_ms(self) -> int | None:
-        return self._since_ms
+        return self._link.since_ms
 
     def send(self, route: Route[Q, R], message: Q) -> None:
         self._enqueue(route.subject(message), encode(message))
 
     async def request(self, route: Route[Q, R], message: Q, timeout_ms: int) -> R:
-        if self._since_ms is None:
-            raise self._unreachable(self._last_error)
-        body, ticket = encode(message), next(self._tickets)
-        self._asked[ticket] = answer = asyncio.get_running_loop().create_future()
-        self._enqueue(route.subject(message), body, reply=f"{self._inbox}.{ticket}")
+        if self._link.since_ms is None:
+            raise self._link.unreachable()
+        subject, body = route.subject(message), encode(message)
+        await self._open_inbox(inbox_of(route.filter(self._node_id)))
+        ticket = secrets.token_hex(8)  # Nobody can guess it, and have another reply sent in this one's place.
+        answer: asyncio.Future[tuple[bytes, dict[str, str]]] = asyncio.get_running_loop().create_future()
+        self._asked[ticket] = (subject, answer)
+        self._enqueue(subject, body, reply=f"{inbox_of(subject)}.{self._id}.{ticket}")
         try:
             async with asyncio.timeout(timeout_ms / 1000):
                 body, headers = await answer
@@ -120,6 +98,10 @@ class NatsBus:
         group: str | None = None,
     ) -> Unsubscribe:
         def receive(subject: str, body: bytes, reply: str) -> None:
+            if reply and not (
+                reply.startswith(inbox := inbox_of(subject)) and _WITHIN_INBOX.fullmatch(reply, len(inbox))
+            ):
+                raise InvalidInput(f"it asks for a reply outside {inbox}")
             try:
                 message = decode(route.message, body)
                 # NATS permissions guard subjects, so a body may not speak for another node.
@@ -133,8 +115,8 @@ class NatsBus:
         return await self._subscribe([route.filter(name, shard)], receive, group or "")
 
     async def publish(self, batch_id: str, events: Sequence[Event]) -> None:
-        if self._since_ms is None:
-            raise self._unreachable(self._last_error)
+        if self._link.since_ms is None:
+            raise self._link.unreachable()
         await self._stream.publish(batch_id, events)
 
     async def follow(self, types: Collection[EventType], handler: Callable[[Sequence[Event]], None]) -> Unsubscribe:
@@ -156,14 +138,20 @@ class NatsBus:
 
     async def close(self) -> None:
         with contextlib.suppress(nats.errors.Error, OSError):
-            if self._since_ms is not None:
+            if self._link.since_ms is not None:
                 async with asyncio.timeout(1):
                     await self._outgoing.join()
         if self._writer:
             self._writer.cancel()
-        self._since_ms = None
-        with contextlib.suppress(nats.errors.Error, OSError, RuntimeError):
-            await self._connection.close()
+        await self._link.close()
+
+    async def _open_inbox(self, inbox: str) -> None:
+        """Only when needed, because a role may read only some."""
+        if inbox not in self._inboxes:
+            async with self._opening_inbox:
+                if inbox not in self._inboxes:
+                    await self._link.subscribe(f"{inbox}.{self._id}.*", "", self._on_reply)
+                    self._inboxes.add(inbox)
 
     async def _subscribe(
         self, subjects: Sequence[str], receive: Callable[[str, bytes, str], None], group: str = ""
@@ -175,13 +163,10 @@ class NatsBus:
                 except InvalidInput as error:
                     log.warning("dropped a message on %s: %s", message.subject, error)
 
-        try:
-            subscriptions = [await self._connection.subscribe(each, group, on_message) for each in subjects]
-        except nats.errors.Error as error:
-            raise self._unreachable(error) from None
+        endings = await asyncio.gather(*(self._link.subscribe(each, group, on_message) for each in subjects))
 
         async def unsubscribe() -> None:
-            await asyncio.gather(*(each.unsubscribe() for each in subscriptions), return_exceptions=True)
+            await asyncio.gather(*(end() for end in endings))
 
         return unsubscribe
 
@@ -196,7 +181,7 @@ class NatsBus:
             self._enqueue(reply, encode(answer))
 
     def _enqueue(self, subject: str, body: bytes, reply: str = "", headers: dict[str, str] | None = None) -> None:
-        if self._since_ms is not None:
+        if self._link.since_ms is not None:
             with contextlib.suppress(asyncio.QueueFull):
                 for data, part_headers in split(body):
                     self._outgoing.put_nowait((subject, data, reply, part_headers | (headers or {})))
@@ -205,30 +190,19 @@ class NatsBus:
         while True:
             subject, body, reply, headers = await self._outgoing.get()
             try:
-                await self._connection.publish(subject, body, reply, headers or None)
+                await self._link.connection.publish(subject, body, reply, headers or None)
             except (nats.errors.Error, OSError) as error:
                 log.warning("dropped a message to %s: %r", subject, error)
             self._outgoing.task_done()
 
     async def _on_reply(self, message: Msg) -> None:
-        answer = self._asked.get(message.subject.rpartition(".")[2])
+        _, answer = self._asked.get(message.subject.rpartition(".")[2], ("", None))
         if answer and not answer.done() and (body := self._joiner.add(message.data, message.headers)) is not None:
             answer.set_result((body, message.headers or {}))
 
-    async def _on_connected(self) -> None:
-        self._since_ms = self._clock.monotonic_ms()
-
-    async def _on_disconnected(self) -> None:
-        self._since_ms = None
-
-    async def _on_error(self, error: Exception) -> None:
-        if self._since_ms is not None:
-            log.warning("NATS: %r", error)
-        self._last_error = error
-
-    def _unreachable(self, cause: Exception | None) -> Unreachable:
-        hosts = ", ".join(urlsplit(url).netloc.rpartition("@")[2] for url in self._urls)
-        return Unreachable(
-            f"cannot reach NATS at {hosts} ({str(cause or '') or 'no answer'}). "
-            "Start it with `callsheet up`, or set CALLSHEET_NATS_URL."
-        )
+    def _on_refused(self, refused: str) -> None:
+        waiting = [each for each in self._asked.values() if each[0].lower() == refused and not each[1].done()]
+        for subject, answer in waiting:
+            answer.set_exception(forbidden("send to", subject))
+        if not waiting:
+            log.warning("%s", forbidden("send to", refused))

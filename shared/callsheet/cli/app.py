@@ -46,6 +46,9 @@ COMMANDS = {
         "up": ("up", "Run NATS, Redis and every service on this machine."),
         "service": ("serve", "Run one service."),
         "agent": ("serve", "Run this machine's agent, or a virtual fleet."),
+        "retry": ("retry", "Try again what a service has given up on."),
+        "backup": ("backup", "Save the store to a file."),
+        "restore": ("backup", "Replace the store with a backup."),
     },
 }
 """By heading: each command's module in `commands`, and its summary."""

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mappi
 from typing import Self
 
 from callsheet.bus.interface import Bus
+from callsheet.client import retrying
 from callsheet.client.asking import Asker, new_request_id
 from callsheet.client.confirming import until_agents_know
 from callsheet.client.pages import Pages
@@ -18,6 +19,7 @@ from callsheet.model.audit import OpenFinding
 from callsheet.model.booking import Booking
 from callsheet.model.drain import DrainStatus
 from callsheet.model.events import Event, EventType, ObjectKind
+from callsheet.model.failures import DeadLetter
 from callsheet.model.launch import ProductTemplate
 from callsheet.model.queue import QueueStatus
 from callsheet.model.series import SeriesStatus
@@ -181,6 +183,17 @@ class Client:
     ) -> list[Event]:
         """The latest events of one object or of the whole fleet, oldest first."""
         return list((await self._ask(routes.HISTORY, requests.ListEvents(kind=kind, name=name, limit=limit))).events)
+
+    async def dead_letters(self, name: str | None = None) -> list[DeadLetter]:
+        """By id. `name` is an id, or its first parts, such as a service's name."""
+        found = await retrying.dead_letters(self._asker)
+        return [each for key, each in found.items() if name is None or f"{key}/".startswith(f"{name.rstrip('/')}/")]
+
+    async def retry(
+        self, letters: Sequence[DeadLetter], *, discard: bool = False
+    ) -> list[tuple[DeadLetter, retrying.Retried]]:
+        """Try their work again or, with `discard`, only remove them. Gives each as it now reads, with the result."""
+        return await retrying.retry(self._asker, letters, discard=discard)
 
     @contextlib.asynccontextmanager
     async def watch(self, types: Collection[EventType] = tuple(EventType)) -> AsyncIterator[AsyncIterator[Event]]:

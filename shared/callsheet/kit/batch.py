@@ -85,7 +85,7 @@ class Batch:
         for ref, record in writes.items():
             self._written[ref] = (Versioned(record, decision.checks[ref]), decision)
             if ref[0] in self._mirror.cursors:
-                self._mirror.view.apply(old[ref], record)
+                self._mirror.show(old[ref], record)
         self._write_count += len(writes)
 
     def units(self) -> list[Unit]:
@@ -114,7 +114,7 @@ class Batch:
                     self._mirror.set(ref, Versioned(record, version))
         for ref, (tentative, decision) in self._written.items():
             if not first_versions.get(decision.unit_leader()) and (stored := self._mirror.get(ref)):
-                self._mirror.view.apply(tentative.record, stored.record)
+                self._mirror.show(tentative.record, stored.record)
         standing = []
         for decision in self.decisions:
             stands = committed is not None and bool(first_versions.get(decision.unit_leader(), True))

@@ -1,18 +1,21 @@
 """Every record of some kinds, in memory, kept current from the store's change feed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from callsheet.kit.view import View
 from callsheet.model.base import Record
-from callsheet.store.interface import ABSENT, Reading, Ref, Versioned
+from callsheet.model.failures import DeadLetter
+from callsheet.store.interface import ABSENT, Reading, Ref, Unreadable, Versioned
 
 
 class Mirror:
     """It equals one instant of the store only after a reading without `more`."""
 
-    def __init__(self, kinds: Sequence[type[Record]], view: View) -> None:
+    def __init__(self, kinds: Sequence[type[Record]], view: View, vital: Collection[type[Record]] = ()) -> None:
         self.view = view
-        self.cursors = dict.fromkeys(kinds, 0)
+        self.cursors: dict[type[Record], int] = dict.fromkeys((*kinds, DeadLetter), 0)
+        self.dead_letters: dict[str, DeadLetter] = {}
+        self._vital = vital
         self._records: dict[Ref, Versioned] = {}
         self._began_at: int | None = None
 
@@ -29,14 +32,25 @@ class Mirror:
     def follow(self, reading: Reading) -> None:
         for ref, new in reading.changed:
             old = self._records.get(ref, ABSENT)
+            if isinstance(new, Unreadable) and ref[0] in self._vital:
+                raise new.error(ref)
             if new.version != old.version:
-                self.view.apply(old.record, new.record)
+                self.show(old.record, new.record)
                 self.set(ref, new)
         self.cursors |= reading.cursors
 
+    def show(self, old: Record | None, new: Record | None) -> None:
+        """Dead letters are the runtime's own business. The view gets all else."""
+        if isinstance(new, DeadLetter):
+            self.dead_letters[new.key] = new
+        elif isinstance(old, DeadLetter):
+            self.dead_letters.pop(old.key, None)
+        elif old or new:
+            self.view.apply(old, new)
+
     def set(self, ref: Ref, new: Versioned) -> None:
         """For a change that the view has seen already."""
-        if new.record is None:
+        if new.record is None and not isinstance(new, Unreadable):
             self._records.pop(ref, None)
         else:
             self._records[ref] = new

@@ -10,6 +10,7 @@ from typing import Any
 from callsheet.bus.interface import Bus, Respond, Unsubscribe
 from callsheet.clock import Clock
 from callsheet.errors import CallsheetError, Unreachable
+from callsheet.kit import dead_letters
 from callsheet.kit.relay import Relay
 from callsheet.kit.service import Handle, Hear, Query, Service
 from callsheet.kit.shards import Shards
@@ -47,7 +48,9 @@ class Runtime:
         self._shards = Shards(service.name, replica, service.shards, store, settings, self._take_shard)
         surroundings = Surroundings(settings, self._clock, bus, lambda: self._shards.held, self._wake.set)
         self.worker = Worker(service, store, self._relay, surroundings, tracing)
-        self._subscriber = service.subscription and Subscriber(service.name, service.subscription, store, bus, tracing)
+        self._subscriber = service.subscription and Subscriber(
+            service.name, service.subscription, store, bus, tracing, lambda: self.worker.mirror.dead_letters
+        )
         self._queries: set[asyncio.Task[None]] = set()
         self._sweep_at_ms: int | None = 0
         """On the monotonic clock."""
@@ -121,10 +124,14 @@ class Runtime:
             self._more_is_due, self.worker.next_timer_ms = due.more, due.next_timer_ms
 
     async def _listen(self) -> list[Unsubscribe]:
-        name = self.service.name
+        name, attempt = self.service.name, self._subscriber.attempt if self._subscriber else None
+        listing = Query(routes.DEAD_LETTERS, dead_letters.list_dead_letters)
+        retry = Query(routes.RETRY, partial(dead_letters.retry, attempt))
         return [
             await self._bus.follow_names(self.service.watches, self._hear_event),
             await self._bus.listen(routes.PING, lambda _, respond: respond(Done()), name=name, group=name),
+            await self._bus.listen(listing.route, self._handler(listing), group="services"),
+            await self._bus.listen(retry.route, self._handler(retry), name=name, group=name),
             *[
                 await self._bus.listen(each.route, self._handler(each), group=name)
                 for each in self.service.routes

@@ -95,6 +95,8 @@ class Service:
     routes: Sequence[Handle[Any, Any] | Query[Any, Any] | Hear[Any]] = ()
     mirrors: Sequence[type[Record]] = ()
     """Records that are all kept in memory, and shown to the view as they change."""
+    vital: Collection[type[Record]] = ()
+    """Mirrored kinds of which it must see all: if one cannot be decoded, it stops rather than decide without it."""
     view: Callable[[Surroundings], View] = View
     shards: Collection[str] = ()
     """Leased even before an event names them."""

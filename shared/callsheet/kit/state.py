@@ -8,7 +8,7 @@ from callsheet.model.base import RecordT
 from callsheet.model.events import Event, EventType
 from callsheet.model.status import BundleStatus
 from callsheet.settings import Settings
-from callsheet.store.interface import Ref, Stamp, Versioned
+from callsheet.store.interface import Ref, Stamp, Unreadable, Versioned
 from callsheet.telemetry.tracing import Span, Tracing
 
 V = TypeVar("V", bound=View)
@@ -42,6 +42,8 @@ class State(Generic[V]):
         found = self._look_up(ref)
         if found is None:
             raise NotLoaded([ref])
+        if isinstance(found, Unreadable):
+            raise found.error(ref)
         self.checks[ref] = found.version
         return cast("RecordT | None", found.record)
 

@@ -1,15 +1,18 @@
 """Feeds a subscription from the event stream. An event that keeps failing becomes a dead letter."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from callsheet.bus.interface import Bus
 from callsheet.errors import Unreachable
+from callsheet.kit.dead_letters import crowded_out
 from callsheet.kit.service import Subscription
+from callsheet.model.base import Record
 from callsheet.model.events import Event
-from callsheet.model.failures import DeadLetter
-from callsheet.store.interface import Store, Unit
+from callsheet.model.failures import DeadLetter, letter_key
+from callsheet.store.interface import Ref, Store, Unit
 from callsheet.telemetry.logs import fields
 from callsheet.telemetry.tracing import Tracing
 from callsheet.wire.routes import token
@@ -20,12 +23,21 @@ _PAUSES_S = (0, 1, 4)
 
 
 class Subscriber:
-    def __init__(self, name: str, subscription: Subscription, store: Store, bus: Bus, tracing: Tracing) -> None:
+    def __init__(
+        self,
+        name: str,
+        subscription: Subscription,
+        store: Store,
+        bus: Bus,
+        tracing: Tracing,
+        dead_letters: Callable[[], Mapping[str, DeadLetter]],
+    ) -> None:
         self._name = name
         self._subscription = subscription
         self._store = store
         self._bus = bus
         self._tracing = tracing
+        self._dead_letters = dead_letters
 
     async def run(self) -> None:
         await self._bus.consume(token(self._name), self._subscription.types, self._handle_all)
@@ -36,8 +48,8 @@ class Subscriber:
                 await asyncio.sleep(pause_s)
                 if (error := await self.attempt(event)) is None:
                     break
-            else:
-                await self._give_up(event, error)
+            if error or letter_key(self._name, event.type.about, event.name, event) in self._dead_letters():
+                await self._record(event, error)
 
     async def attempt(self, event: Event) -> str | None:
         """The error, if there was one."""
@@ -51,9 +63,10 @@ class Subscriber:
         span.end()
         return None
 
-    async def _give_up(self, event: Event, error: str | None) -> None:
+    async def _record(self, event: Event, error: str | None) -> None:
+        """Write the event's letter or, without an error, remove it."""
         while True:
-            try:
+            with contextlib.suppress(Unreachable):
                 stamp = (await self._store.read()).stamp
                 letter = DeadLetter(
                     service=self._name,
@@ -64,8 +77,8 @@ class Subscriber:
                     at_ms=stamp.now_ms,
                     event=event,
                 )
-                await self._store.commit(self._name, stamp, [Unit(writes={(DeadLetter, letter.key): letter})])
-            except Unreachable:
-                await asyncio.sleep(1)
-            else:
-                return
+                writes: dict[Ref, Record | None] = dict.fromkeys(crowded_out(self._dead_letters(), letter))
+                writes[DeadLetter, letter.key] = letter if error else None
+                if (await self._store.commit(self._name, stamp, [Unit(writes=writes)])).first_versions[0]:
+                    return
+            await asyncio.sleep(1)

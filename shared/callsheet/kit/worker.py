@@ -5,20 +5,21 @@ import itertools
 import logging
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from callsheet.bus.interface import Respond
 from callsheet.errors import CallsheetError, Unreachable
 from callsheet.kit.batch import Batch, Decision
+from callsheet.kit.dead_letters import crowded_out
 from callsheet.kit.mirror import Mirror
 from callsheet.kit.relay import Relay
 from callsheet.kit.service import Changes, Handle, Service
 from callsheet.kit.state import NotLoaded
 from callsheet.kit.view import Surroundings
 from callsheet.model.base import Model
-from callsheet.model.failures import DeadLetter
+from callsheet.model.failures import DeadLetter, letter_key
 from callsheet.model.requests import Command
 from callsheet.store.interface import Committed, Reading, Ref, Store, Work, pages
 from callsheet.telemetry.tracing import Tracing
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 BATCH_SIZE = 250
 MAX_ATTEMPTS = 3
+_DEAD_LETTER_RETRY_MS = 10 * 60_000
 _MAX_REQUESTS = 20_000
 _DECISIONS_BETWEEN_YIELDS = 32
 
@@ -142,7 +144,7 @@ class Worker:
                     await self._store.note(service.name, list(map(work_of, records)))
             await self._store.note(service.name, (), caught_up=True)
         self.close()
-        self.mirror = Mirror(service.mirrors, service.view(self._surroundings))
+        self.mirror = Mirror(service.mirrors, service.view(self._surroundings), service.vital)
         self.mirror.view.epoch = epoch
         self._viewing = asyncio.create_task(self.mirror.view.run())
         self._epoch, self._now_ms = epoch, 0
@@ -212,6 +214,8 @@ class Worker:
         state = batch.state()
         try:
             changes = self._service.reconciles[work.kind].decide(state, work.name)
+            if self.mirror.dead_letters and (key := self._letter_key(work)) in self.mirror.dead_letters:
+                changes = replace(changes, delete=[*changes.delete, (DeadLetter, key)])
             batch.add(state, Decision(changes, settle, work))
             self._attempts.pop(work, None)
         except NotLoaded:
@@ -222,8 +226,9 @@ class Worker:
 
     def _give_up_or_retry(self, work: Work, error: Exception) -> Changes:
         self._attempts[work] += 1
-        if self._attempts[work] < MAX_ATTEMPTS:
+        if self._attempts[work] < MAX_ATTEMPTS and self._letter_key(work) not in self.mirror.dead_letters:
             return Changes(wake_at_ms=self._now_ms + 1000 * self._attempts[work])
+        del self._attempts[work]
         letter = DeadLetter(
             service=self._service.name,
             shard=work.shard,
@@ -232,7 +237,11 @@ class Worker:
             error=repr(error)[:1000],
             at_ms=self._now_ms,
         )
-        return Changes(put=[letter])
+        again_ms = None if self._surroundings.settings.simulated else self._now_ms + _DEAD_LETTER_RETRY_MS
+        return Changes(put=[letter], delete=crowded_out(self.mirror.dead_letters, letter), wake_at_ms=again_ms)
+
+    def _letter_key(self, work: Work) -> str:
+        return letter_key(self._service.name, work.kind, work.name)
 
     async def _commit(self, batch: Batch) -> Committed:
         units = batch.units()

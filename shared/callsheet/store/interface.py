@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from callsheet.errors import CallsheetError
 from callsheet.model.base import Model, Record, RecordT
 from callsheet.model.events import Event, EventType, ObjectKind
 
@@ -22,6 +23,16 @@ class Versioned(NamedTuple):
 
 
 ABSENT = Versioned(None, 0)
+
+
+class Unreadable(Versioned):
+    """A record that is there and cannot be decoded: it is damaged, or from a newer Callsheet."""
+
+    @staticmethod
+    def error(ref: Ref) -> CallsheetError:
+        return CallsheetError(
+            f"the stored {ref[0].__name__} {ref[1]!r} cannot be decoded. Upgrade Callsheet, or restore a backup."
+        )
 
 
 class Work(NamedTuple):

@@ -2,20 +2,14 @@
 
 import contextlib
 import logging
-import re
 import time
 from collections import OrderedDict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cache
-from importlib.resources import files
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
-from urllib.parse import urlsplit
 
-import msgpack
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.exceptions import RedisError, ResponseError
+from redis.exceptions import ResponseError
 
-from callsheet.errors import InvalidInput, Unreachable
+from callsheet.errors import InvalidInput
 from callsheet.model.base import Model, Record
 from callsheet.model.events import Event, EventType, ObjectKind
 from callsheet.settings import Settings
@@ -32,15 +26,15 @@ from callsheet.store.interface import (
     Ref,
     Stamp,
     Unit,
+    Unreadable,
     Versioned,
     Work,
 )
+from callsheet.store.redis_link import RedisLink
 from callsheet.wire.codec import decode, encode
 from callsheet.wire.events import decode_events, encode_event
 
 log = logging.getLogger(__name__)
-
-FORMAT_VERSION = 1
 
 _DURABLE_CONFIG = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
 _CROWDED_FRACTION = 0.9
@@ -50,25 +44,14 @@ _UNSENT_PAGE = 100
 _DECODED_RECORDS = 4096
 
 
-@cache
-def _source(script: str) -> str:
-    folder = files(__package__) / "lua"
-    text = (folder / "prelude.lua").read_text() + (folder / f"{script}.lua").read_text()
-    return f"local FORMAT_VERSION = {FORMAT_VERSION}\n{text}"
-
-
 def _work_key(kind: ObjectKind, name: str) -> str:
     return f"{kind}/{name}"
 
 
 class RedisStore:
     def __init__(self, settings: Settings) -> None:
-        self._host = urlsplit(settings.redis_url).netloc.rpartition("@")[2]
-        pool = BlockingConnectionPool.from_url(
-            settings.redis_url, max_connections=16, socket_connect_timeout=2, socket_timeout=10, protocol=2
-        )
-        self._redis = Redis.from_pool(pool)
-        self._script = cache(lambda name: self._redis.register_script(_source(name)))
+        self._link = RedisLink(settings)
+        self._redis, self._run = self._link.redis, self._link.run
         self._limits = (
             RECEIPT_MS,
             HISTORY_PER_OBJECT,
@@ -108,6 +91,8 @@ class RedisStore:
             list(receipts),
             [(kind.__name__, cursor) for kind, cursor in follow.items()],
             FEED_PAGE,
+            # A command may be answered from what is stored already, which must then be as safe as a write.
+            replicated=bool(receipts),
         )
         reading = Reading(Stamp(now_ms, sequence, epoch.decode(), crowded))
         if reading.stamp.epoch != self._epoch:
@@ -128,9 +113,8 @@ class RedisStore:
         return reading
 
     async def commit(self, service: str, stamp: Stamp, units: Sequence[Unit], sent: Collection[str] = ()) -> Committed:
-        versions, batch_id = await self._run(
-            "commit", service, stamp.epoch, stamp.sequence, list(map(_pack_unit, units)), list(sent), self._limits
-        )
+        arguments = (service, stamp.epoch, stamp.sequence, list(map(_pack_unit, units)), list(sent), self._limits)
+        versions, batch_id = await self._run("commit", *arguments, replicated=bool(units))
         for unit, first in zip(units, versions, strict=True):
             if first and stamp.epoch == self._epoch:
                 for version, (ref, record) in enumerate(unit.writes.items(), first):
@@ -148,49 +132,35 @@ class RedisStore:
         work = []
         for shard, key in found:
             kind, _, name = key.decode().partition("/")
-            work.append(Work(shard.decode(), ObjectKind(kind), name))
+            with contextlib.suppress(ValueError):  # A kind that only a newer replica knows is left to it.
+                work.append(Work(shard.decode(), ObjectKind(kind), name))
         return Due(work, bool(more), next_timer_ms)
 
     async def unsent(self, older_than_ms: int) -> list[tuple[str, Sequence[Event]]]:
         entries = await self._run("unsent", older_than_ms, _UNSENT_PAGE)
-        return [(batch_id.decode(), decode_events(data)) for batch_id, (_, data) in entries]
+        return [(batch_id.decode(), _readable_events(data)) for batch_id, (_, data) in entries]
 
     async def history(self, kind: ObjectKind, name: str | None, limit: int) -> list[Event]:
         key = "callsheet:history" if name is None else f"callsheet:history:{_work_key(kind, name)}"
-        with self._reaching():
+        async with self._link.reaching():
             entries: Any = await self._redis.lrange(key, -limit, -1)
-        return list(decode_events(b"".join(entries)))
+        return [event for entry in entries for event in _readable_events(entry)]
 
     async def lease(self, service: str, replica: str, lease_ms: int, shards: Collection[str]) -> Leased:
         held, known = await self._run("lease", service, replica, lease_ms, list(shards))
         return Leased(frozenset(map(bytes.decode, held)), frozenset(map(bytes.decode, known)))
 
     async def close(self) -> None:
-        await self._redis.aclose()
-
-    async def _run(self, script: str, *arguments: object) -> Any:
-        with self._reaching():
-            # Redis's MessagePack reader predates the binary type.
-            return await self._script(script)(args=[msgpack.packb(arguments, use_bin_type=False)])
-
-    @contextlib.contextmanager
-    def _reaching(self) -> Iterator[None]:
-        try:
-            yield
-        except (RedisError, OSError) as error:
-            if found := re.search(r"FORMAT (\d+) ", str(error)):
-                raise InvalidInput(
-                    f"Redis at {self._host} holds data of format {found[1]}, and this Callsheet reads format "
-                    f"{FORMAT_VERSION}. Upgrade Callsheet."
-                ) from None
-            raise Unreachable(
-                f"cannot use Redis at {self._host} ({error}). Start it with `callsheet up`, or set CALLSHEET_REDIS_URL."
-            ) from None
+        await self._link.aclose()
 
     def _record(self, ref: Ref, version: int, data: bytes) -> Versioned:
         known = self._decoded.get(ref)
         if known is None or known.version != version:
-            known = Versioned(decode(ref[0], data), version)
+            try:
+                known = Versioned(decode(ref[0], data), version)
+            except InvalidInput as error:
+                log.error("%s (%s)", Unreadable.error(ref), error)
+                known = Unreadable(None, version)
         self._remember(ref, known)
         return known
 
@@ -203,17 +173,28 @@ class RedisStore:
     async def _is_crowded(self) -> bool:
         if time.monotonic() >= self._crowded_until:
             self._crowded_until = time.monotonic() + 1
-            with self._reaching(), contextlib.suppress(ResponseError):
-                memory = await self._redis.info("memory")
-                self._crowded = 0 < memory.get("maxmemory", 0) * _CROWDED_FRACTION < memory["used_memory"]
+            async with self._link.reaching():
+                with contextlib.suppress(ResponseError):
+                    memory = await self._redis.info("memory")
+                    self._crowded = 0 < memory.get("maxmemory", 0) * _CROWDED_FRACTION < memory["used_memory"]
         return self._crowded
 
     async def _warn_unless_durable(self) -> None:
-        # Hosted servers often forbid CONFIG.
-        with self._reaching(), contextlib.suppress(ResponseError):
-            for name, wanted in _DURABLE_CONFIG.items():
-                if (found := (await self._redis.config_get(name)).get(name)) != wanted:
-                    log.warning("Redis has %s %s, so it can lose bookings; set it to %s", name, found, wanted)
+        if self._epoch.startswith(":"):
+            log.warning("Redis refuses INFO, so a failover that loses writes would go unnoticed; allow that command")
+        async with self._link.reaching():
+            with contextlib.suppress(ResponseError):  # Hosted servers often forbid CONFIG.
+                for name, wanted in _DURABLE_CONFIG.items():
+                    if (found := (await self._redis.config_get(name)).get(name)) != wanted:
+                        log.warning("Redis has %s %s, so it can lose bookings; set it to %s", name, found, wanted)
+
+
+def _readable_events(data: bytes) -> Sequence[Event]:
+    try:
+        return decode_events(data)
+    except InvalidInput as error:
+        log.error("dropped stored events: %s", error)
+        return ()
 
 
 def _pack_unit(unit: Unit) -> tuple[object, ...]:

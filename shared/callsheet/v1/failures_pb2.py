@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from callsheet.v1 import events_pb2 as callsheet_dot_v1_dot_events__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63\x61llsheet/v1/failures.proto\x12\x0c\x63\x61llsheet.v1\x1a\x19\x63\x61llsheet/v1/events.proto\"\xa4\x01\n\nDeadLetter\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\r\n\x05shard\x18\x02 \x01(\t\x12&\n\x04kind\x18\x03 \x01(\x0e\x32\x18.callsheet.v1.ObjectKind\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\r\n\x05\x65rror\x18\x05 \x01(\t\x12\r\n\x05\x61t_ms\x18\x06 \x01(\x03\x12\"\n\x05\x65vent\x18\x07 \x01(\x0b\x32\x13.callsheet.v1.Eventb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63\x61llsheet/v1/failures.proto\x12\x0c\x63\x61llsheet.v1\x1a\x19\x63\x61llsheet/v1/events.proto\"\xa4\x01\n\nDeadLetter\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\r\n\x05shard\x18\x02 \x01(\t\x12&\n\x04kind\x18\x03 \x01(\x0e\x32\x18.callsheet.v1.ObjectKind\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\r\n\x05\x65rror\x18\x05 \x01(\t\x12\r\n\x05\x61t_ms\x18\x06 \x01(\x03\x12\"\n\x05\x65vent\x18\x07 \x01(\x0b\x32\x13.callsheet.v1.Event\"!\n\x0fListDeadLetters\x12\x0e\n\x06\x63ursor\x18\x01 \x01(\x03\"e\n\x0e\x44\x65\x61\x64LetterPage\x12)\n\x07letters\x18\x01 \x03(\x0b\x32\x18.callsheet.v1.DeadLetter\x12\x18\n\x0bnext_cursor\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\x0e\n\x0c_next_cursor\"6\n\x05Retry\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x0f\n\x07\x64iscard\x18\x03 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,4 +34,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DEADLETTER']._serialized_start=73
   _globals['_DEADLETTER']._serialized_end=237
+  _globals['_LISTDEADLETTERS']._serialized_start=239
+  _globals['_LISTDEADLETTERS']._serialized_end=272
+  _globals['_DEADLETTERPAGE']._serialized_start=274
+  _globals['_DEADLETTERPAGE']._serialized_end=375
+  _globals['_RETRY']._serialized_start=377
+  _globals['_RETRY']._serialized_end=431
 # @@protoc_insertion_point(module_scope)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from callsheet.model import agent, audit, requests
+from callsheet.model import agent, audit, failures, requests
 from callsheet.model.base import Model
 from callsheet.model.drain import DrainStatus
 from callsheet.model.events import EventBatch, EventType
@@ -40,9 +40,14 @@ def parse_event_subject(subject: str) -> tuple[str, str]:
     return event_type, pool.replace("~", ".")
 
 
-def inbox_prefix(node_id: str | None) -> str:
-    """An agent's replies come under its own node, so that no other agent may read them."""
-    return f"callsheet.node.{token(node_id)}.inbox" if node_id else "callsheet.inbox"
+def inbox_of(subject: str) -> str:
+    """Where the replies to `subject` go. Those to or from an agent stay within its node's own subjects.
+
+    NATS checks no permission on a reply subject, so whoever answers must hold the asker to this.
+    """
+    _, side, rest = subject.split(".", 2)
+    other_side = {"agent": "node", "node": "agent"}.get(side)
+    return f"callsheet.{other_side}.{rest.partition('.')[0]}.inbox" if other_side else "callsheet.inbox"
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +103,8 @@ QUEUES = Route("callsheet.query.queues", requests.Lookup, requests.QueueList, "p
 DRAIN_STATUS = Route("callsheet.query.drain", requests.AskDrain, DrainStatus, "placer")
 FINDINGS = Route("callsheet.query.findings", audit.ListFindings, audit.FindingPage, "auditor")
 EXPLAIN = Route("callsheet.query.explain", requests.Lookup, Explanation, "placer")
+DEAD_LETTERS = Route("callsheet.query.dead-letters", failures.ListDeadLetters, failures.DeadLetterPage, "service")
+RETRY = Route("callsheet.command.retry.{name}", failures.Retry, requests.Done, "service", lambda retry: retry.service)
 # A plan may come in parts, which must all reach one replica.
 PLAN = Route("callsheet.query.plan.{shard}", requests.Plan, requests.BundlePage, "placer", shard=lambda _: DEFAULT_POOL)
 # So must the requests that follow up a what-if question.

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import click
+from pydantic.alias_generators import to_camel
 
 from callsheet.cli.declare import KindChoice, command, watch_option
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.output import Json, Output
 from callsheet.cli.text import Table
-from callsheet.cli.views import bundles, catalogue, findings, nodes, queues, series
+from callsheet.cli.views import bundles, catalogue, dead_letters, findings, nodes, queues, series
 from callsheet.client import Client
 from callsheet.errors import NotFound, Unreachable
 from callsheet.model.events import Event
@@ -97,6 +98,14 @@ LISTINGS: dict[str, Listing[Any]] = {
         catalogue.template_json,
         "Submit one with `callsheet apply`.",
     ),
+    "dead-letters": Listing(
+        Client.dead_letters,
+        lambda letter: letter.key,
+        dead_letters.HEADERS,
+        dead_letters.letter_row,
+        dead_letters.letter_json,
+        "No service has given up on anything.",
+    ),
 }
 
 
@@ -108,11 +117,11 @@ async def get(invocation: Invocation, kind: str, name: str | None, watch: bool) 
     """List every object of a kind, or the one with this ID. Amounts are shown as reserved/total."""
     output, listing = invocation.output, LISTINGS[kind]
     output.streaming = watch
-    table = Table(*listing.headers)
+    table, json_key = Table(*listing.headers), to_camel(kind.replace("-", "_"))
 
     def show(items: Sequence[Any], deleted: Sequence[str] = ()) -> None:
         output.answer(
-            lambda: {kind: [listing.json(item) for item in items]} | ({"deleted": deleted} if deleted else {}),
+            lambda: {json_key: [listing.json(item) for item in items]} | ({"deleted": deleted} if deleted else {}),
             lambda: table.lines([*map(listing.row, items), *([key, "deleted"] for key in deleted)]),
         )
 

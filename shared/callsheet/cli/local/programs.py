@@ -47,8 +47,7 @@ def _callsheet(name: str, arguments: Sequence[str], settings: Settings) -> Progr
         # -P: nothing in the user's folder may stand in for a module.
         (sys.executable, "-P", "-m", "callsheet", *arguments),
         re.compile("^ready"),
-        variables={
-            variable_of(field): str(getattr(settings, field)) for field in ("data_dir", "nats_url", "redis_url")
-        },
+        variables={variable_of(field): str(getattr(settings, field)) for field in ("data_dir", "nats_url", "redis_url")}
+        | {variable_of("health_address"): "off"},  # One address cannot serve them all.
         orphan_signal=signal.SIGKILL,
     )

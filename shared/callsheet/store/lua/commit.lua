@@ -12,7 +12,9 @@ local function passes(checks, receipts)
   return true
 end
 
+local kinds = {}
 local function write(kind, key, data)
+  kinds[kind] = kinds[kind] or call('SADD', 'callsheet:kinds', kind)
   sequence = sequence + 1
   local deleted = 'callsheet:deleted:' .. kind
   if data then

@@ -1,6 +1,6 @@
 local service, work, caught_up = unpack(input)
-stamp()
-local sequence = call('HINCRBY', META, 'sequence', 1)
+local sequence = stamp() + 1
+call('HSET', META, 'sequence', sequence)
 for _, each in ipairs(work) do
   call('SADD', 'callsheet:shards:' .. service, each[1])
   call('ZADD', 'callsheet:notes:' .. service .. ':' .. each[1], sequence, each[2])
