@@ -3,20 +3,18 @@
 import asyncio
 import contextlib
 import itertools
-import json
 import shlex
 from collections import Counter
 from collections.abc import AsyncIterator
 
-from callsheet.cli.views.bundles import bundle_json
 from callsheet.client import Client
 from callsheet.errors import Unreachable
 from callsheet.model.events import EventType
 from callsheet.model.status import Phase
+from tests.support.builders import read
 from tests.support.live import a_bundle
-from tests.support.manifests import bundles_of
+from tests.support.rehearsal import broken_rules
 from tests.support.site import REAL_NODE, VIRTUAL_NODES, Site, until
-from tests.support.verify import faults
 
 _A_CARD = {"requiredCapabilities": [{"name": "norsk.io/nvidia-gpu", "count": 1}]}
 _PAUSE_S = 0.1
@@ -49,7 +47,7 @@ class Load:
 
     async def submit(self, client: Client, document: dict) -> None:
         self.sent[document["bundleId"]] = document
-        await client.apply(bundles_of(json.dumps(document)), wait=False)
+        await client.apply(read(document).bundles, wait=False)
         self.acknowledged.append(document["bundleId"])
 
     async def go_on_air(self) -> None:
@@ -91,8 +89,8 @@ class Load:
             )
 
         statuses = await until(settled)
-        documents = [REAL_NODE, *VIRTUAL_NODES, *(self.sent[each.bundle_id] for each in statuses)]
-        assert list(faults({"bundles": [bundle_json(each) for each in statuses]}, documents)) == []
+        manifests = read(REAL_NODE, *VIRTUAL_NODES, *(self.sent[each.bundle_id] for each in statuses))
+        assert broken_rules(statuses, [*manifests.nodes, *manifests.bundles]) == []
         real = [each for each in statuses if each.pool == "real"]
         assert self.starts() == {each.bundle_id: 1 for each in real}
         assert {each.phase for each in real} <= {Phase.RUNNING, Phase.COMPLETED}

@@ -79,7 +79,9 @@ class NatsLink:
             if self.connection.is_connected or self.connection.is_reconnecting:
                 await self._register(interest)
             if self.since_ms is not None:
-                await self.connection.flush(_CONFIRM_S)  # A refusal comes before the answer to this.
+                # A refusal comes before the answer to a later ping. The first may overtake what nats-py has queued.
+                for _ in range(2):
+                    await self.connection.flush(_CONFIRM_S)
         if interest.refused:
             await unsubscribe()
             raise forbidden("read", subject)

@@ -14,7 +14,7 @@ MAX_PER_SERVICE = 1000
 def crowded_out(letters: Mapping[str, DeadLetter], new: DeadLetter) -> list[Ref]:
     """The service's oldest letters, as far as they must go to make room."""
     own = [each for key, each in letters.items() if each.service == new.service and key != new.key]
-    own.sort(key=lambda each: each.at_ms, reverse=True)
+    own.sort(key=lambda each: (each.at_ms, each.key), reverse=True)
     return [(DeadLetter, each.key) for each in own[MAX_PER_SERVICE - 1 :]]
 
 

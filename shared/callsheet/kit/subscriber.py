@@ -12,7 +12,7 @@ from callsheet.kit.service import Subscription
 from callsheet.model.base import Record
 from callsheet.model.events import Event
 from callsheet.model.failures import DeadLetter, letter_key
-from callsheet.store.interface import Ref, Store, Unit
+from callsheet.store.interface import Ref, Store, Unit, pages
 from callsheet.telemetry.logs import fields
 from callsheet.telemetry.tracing import Tracing
 from callsheet.wire.routes import token
@@ -77,7 +77,8 @@ class Subscriber:
                     at_ms=stamp.now_ms,
                     event=event,
                 )
-                writes: dict[Ref, Record | None] = dict.fromkeys(crowded_out(self._dead_letters(), letter))
+                stored = {each.key: each async for page in pages(self._store, DeadLetter) for each in page}
+                writes: dict[Ref, Record | None] = dict.fromkeys(crowded_out(stored, letter))
                 writes[DeadLetter, letter.key] = letter if error else None
                 if (await self._store.commit(self._name, stamp, [Unit(writes=writes)])).first_versions[0]:
                     return
