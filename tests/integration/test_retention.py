@@ -33,6 +33,7 @@ async def live_and_expire(client, prefix):
     """Bundles that end in every way."""
     ends = {
         "completed": {"duration": "200ms"},
+        "completed-far": {"duration": "2s", "pool": "other"},
         "missed": {"capacity": 99, "stopDateTime": "+2s"},
         "refused": {"pool": "nowhere"},
         "deleted-running": {},
