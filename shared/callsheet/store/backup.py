@@ -6,11 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from callsheet.errors import InvalidInput, Unreachable
-from callsheet.model.agent import Assignments
-from callsheet.model.records import Revision
 from callsheet.store.redis_link import RedisLink
 from callsheet.store.snapshot import Snapshot
-from callsheet.wire.codec import decode, encode
 
 T = TypeVar("T")
 
@@ -54,10 +51,8 @@ async def restore_snapshot(link: RedisLink, snapshot: Snapshot, *, force: bool) 
     nonce = uuid.uuid4().hex
     staging = f"callsheet-restore:{nonce}:"
     names: dict[str, None] = {}
-    async with link.reaching():
-        seconds, microseconds = await link.redis.time()
     try:
-        for command, name, arguments in _commands(snapshot, seconds * 1000 + microseconds // 1000):
+        for command, name, arguments in _commands(snapshot):
             names[name] = None
             async with link.reaching():
                 await link.redis.execute_command(command, staging + name, *arguments)  # type: ignore[no-untyped-call]
@@ -72,31 +67,18 @@ async def restore_snapshot(link: RedisLink, snapshot: Snapshot, *, force: bool) 
         raise Unreachable(f"Redis at {link.servers} lost data during the restore, which changed nothing. Try again.")
 
 
-def _commands(snapshot: Snapshot, now_ms: int) -> Iterator[tuple[str, str, list[Any]]]:
+def _commands(snapshot: Snapshot) -> Iterator[tuple[str, str, list[Any]]]:
     """Timers come back as notes: whoever looks at the object sets its timer again."""
     for kind, records in snapshot.records.items():
         yield "SADD", "kinds", [kind]
         for page in _pages(records.items()):
-            fields = [part for key, (_, data) in page for part in (key, _reissued(kind, data, now_ms))]
-            yield "HSET", f"records:{kind}", fields
+            yield "HSET", f"records:{kind}", [part for key, (_, data) in page for part in (key, data)]
             yield "ZADD", f"versions:{kind}", [part for key, (version, _) in page for part in (version, key)]
     for service, shard, work in snapshot.work:
         yield "SADD", "services", [service]
         yield "SADD", f"shards:{service}", [shard]
         for keys in _pages(work):
             yield "ZADD", f"notes:{service}:{shard}", [part for key in keys for part in (0, key)]
-
-
-def _reissued(kind: str, data: bytes, now_ms: int) -> bytes:
-    """Agents ignore assignments that are older than those they have, so restored ones get a new revision."""
-    for known in (Assignments, Revision):
-        if kind == known.__name__:
-            try:
-                record: Any = decode(known, data)
-            except InvalidInput:
-                break
-            return encode(record.replace(revision=max(record.revision, now_ms)))
-    return data
 
 
 def _pages(items: Iterable[T]) -> Iterator[list[T]]:
