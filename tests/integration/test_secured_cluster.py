@@ -244,6 +244,24 @@ async def test_no_secret_reaches_redis_nats_logs_or_traces(secured, site, load, 
         assert not [each for each in (value, *secured.passwords.values()) if each.encode() in content], place
 
 
+async def test_a_stream_with_one_replica_grows_to_three(secured, site, load):
+    async def has_grown():
+        bus = await NatsBus.connect(site.settings(), "test")
+        try:
+            await bus.publish("nothing", ())
+        finally:
+            await bus.close()
+        with contextlib.suppress(nats.errors.Error):
+            followers = (await jetstream.stream_info(STREAM)).cluster.replicas or ()
+            return [each.current for each in followers] == [True, True]
+
+    async with raw(secured, "service") as connection:
+        jetstream = connection.jetstream(timeout=60)
+        shrunk = await jetstream.update_stream((await jetstream.stream_info(STREAM)).config, num_replicas=1)
+        assert shrunk.config.num_replicas == 1
+        await until(has_grown)
+
+
 async def test_the_nats_server_that_leads_the_stream_is_lost(secured, site, load):
     async def stream():
         async with raw(secured, "service") as connection:
