@@ -36,6 +36,8 @@ class Desk(View):
         self.supply = Supply(surroundings.settings.search_budget)
         self.ledger = self.supply.ledger
         self.waiting = WaitingRoom(self.supply)
+        self.elastic: dict[str, Placement] = {}
+        """Bundles with an elastic job that are booked, or have been."""
         self._specs: dict[str, Spec] = {}
         self._placements: dict[str, Placement] = {}
         self._freed: list[tuple[str, Window]] = []
@@ -88,6 +90,11 @@ class Desk(View):
         times = (self._next_alarm_ms(), self.ledger.next_end_ms() if self.waiting else None)
         return min(filter(None, times), default=None)
 
+    def has_arrivals(self) -> bool:
+        """Whether a spec awaits this replica's verdict."""
+        self._tidy()
+        return any(self._arrivals.get(shard) for shard in self.surroundings.held_shards())
+
     def _next_alarm_ms(self) -> int | None:
         while self._alarms:
             at_ms, bundle_id, revision = self._alarms[0]
@@ -114,6 +121,9 @@ class Desk(View):
     def _apply_placement(self, bundle_id: str, new: Placement | None) -> None:
         old = self._placements.get(bundle_id)
         _keep(self._placements, bundle_id, new)
+        self.elastic.pop(bundle_id, None)
+        if new and new.began_ms is not None and not new.missed and new.spec.bundle.is_elastic:
+            self.elastic[bundle_id] = new
         self.supply.observe(old, new)
         gone = self.ledger.set_placement(bundle_id, new)
         self._freed += [(hold.booking.node_id, hold.window) for hold in gone]

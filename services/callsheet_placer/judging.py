@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from callsheet.model.bundle import Replica
 from callsheet.model.phase import gives_up_ms, has_aired
 from callsheet.model.reasons import Reason, ReasonCode
-from callsheet.model.records import Placement, Scale, Spec
+from callsheet.model.records import Placement, Spec
+from callsheet.model.windows import optional_jobs
 from callsheet_placer.case import Case
 from callsheet_placer.drafting import Draft, draft, superseded
 from callsheet_placer.draining import leave_drained_nodes
@@ -29,12 +30,12 @@ def judge(trial: Trial, spec: Spec) -> Placement:
     if old is None:
         # Serials start from the time, so that those of a deleted bundle of the same name do not come back.
         first = Placement(bundle_id=spec.key, spec=spec, generation=spec.generation, next_serial=trial.now_ms)
-        return _book(trial, spec, first, changed=True)
+        return rescale(trial, _book(trial, spec, first, changed=True))
     placement = brought_up_to_date(trial, old)
     if placement != old:
         trial.put(placement)
     if spec.generation > old.generation:
-        return _take_up(trial, spec, placement)
+        return rescale(trial, _take_up(trial, spec, placement))
     if placement.spec.deleting:
         return placement
     placement = _mend(trial, placement)
@@ -89,13 +90,15 @@ def _mend(trial: Trial, placement: Placement) -> Placement:
         placement = _book(trial, placement.spec, placement, changed=False)
     if placement.current:
         placement = leave_failing_nodes(trial, leave_drained_nodes(trial, placement))
-    scale = trial.state.get(Scale, placement.key)
-    return rescale(trial, placement, scale) if scale and scale.generation > placement.scaled else placement
+    return rescale(trial, placement)
 
 
 def _book(trial: Trial, spec: Spec, placement: Placement, *, changed: bool) -> Placement:
     wanted, now_ms = draft(trial, spec, placement), trial.now_ms
-    if not wanted.tasks or (wanted.too_late and placement.began_ms is None):
+    too_late = wanted.too_late and placement.began_ms is None
+    if not wanted.tasks and not too_late and optional_jobs(spec.bundle, wanted.began_ms, now_ms):
+        return wanted.booked({}).replace(reasons=())
+    if not wanted.tasks or too_late:
         return _close(trial, wanted)
     if not changed:
         if has_aired(placement, trial.states(spec.key)):

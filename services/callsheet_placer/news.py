@@ -24,6 +24,8 @@ def news(
     told = _verdict(old, new, status)
     if told:
         yield told
+    if new.spec.bundle.is_elastic and told and told[0] is EventType.BUNDLE_BOOKED:
+        yield EventType.BUNDLE_ELASTIC, "may grow"
     rebooked = told is not None and told[0] in (EventType.BUNDLE_BOOKED, EventType.BUNDLE_RESCALED)
     if old and not rebooked and (old.bookings != new.bookings or old.missed != new.missed):
         yield EventType.BUNDLE_RELEASED, "a booking has ended"
@@ -39,19 +41,19 @@ def _verdict(old: Placement | None, new: Placement, status: BundleStatus) -> tup
     had = {each.serial: each for each in old.bookings} if old else {}
     standing = [each for each in new.current if each.lost_ms is None]
     fresh = [each for each in standing if each.serial not in had or had[each.serial].lost_ms is not None]
-    if old and old.scaled != new.scaled:
+    if old and not judged and old.scaled != new.scaled:
         return EventType.BUNDLE_RESCALED, f"{sum(each.extra for each in standing)} extra instance(s)"
     if fresh:
         nodes = sorted({each.node_id for each in fresh})
         more = f" and {len(nodes) - _NODES_NAMED} more" if len(nodes) > _NODES_NAMED else ""
         return EventType.BUNDLE_BOOKED, f"on {', '.join(nodes[:_NODES_NAMED])}{more}"
     troubled = old is not None and bool(new.reasons) and old.reasons != new.reasons
-    if not new.current:
+    if not new.current and new.reasons:
         held = old is not None and bool(new.held) and not old.held
         return (
             (EventType.BUNDLE_PENDING, "room is held for it" if held else why) if judged or troubled or held else None
         )
     longer = any(had[each.serial].cut_short and had[each.serial].to_ms != each.to_ms for each in standing)
     if judged or longer or (old and old.reasons and not new.reasons):
-        return EventType.BUNDLE_BOOKED, "in the same place"
+        return EventType.BUNDLE_BOOKED, "in the same place" if new.current else "no instance is required"
     return (EventType.BUNDLE_BROKEN, why) if troubled else None

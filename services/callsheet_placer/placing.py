@@ -39,6 +39,8 @@ def place(
             retry_ms = displacer.retry_ms
         if bookings is None and gap:
             bookings = fill_gap(case, tasks)
+        if bookings is None and gap and displace:
+            bookings, victims = _gap_among_extras(case, tasks) or (None, [])
         if bookings is None:
             return Placed(None, case.reasons(tasks, fit), retry_ms)
     placement = case.wanted.booked(bookings, overlap=overlap)
@@ -46,6 +48,15 @@ def place(
         evicted = evict(case, placement, victims)
         placement = cut_all(case, placement, bookings, list(evicted.values()))
     return Placed(placement)
+
+
+def _gap_among_extras(case: Case, tasks: Sequence[Task]) -> tuple[dict[Task, Booking], list[Victim]] | None:
+    """Elastic extras give way even to a bundle that only has a gap to fill."""
+    ledger = case.ledger
+    extras = [hold for node_id in ledger.nodes_with[None] for hold in ledger.on_node(node_id) if hold.booking.extra]
+    with ledger.without(extras):
+        gap = fill_gap(case, tasks) if extras else None
+    return Displacer(case, list(gap)).among_extras() if gap else None
 
 
 def evict(case: Case, placement: Placement, victims: Sequence[Victim]) -> dict[str, list[Hold]]:

@@ -1,5 +1,7 @@
 """Adds and removes the extra instances of elastic jobs. An extra displaces nothing."""
 
+from callsheet.model.bundle import Job
+from callsheet.model.phase import has_run_out
 from callsheet.model.records import Placement, Scale
 from callsheet_placer.case import Case
 from callsheet_placer.drafting import draft, new_task, superseded
@@ -7,42 +9,74 @@ from callsheet_placer.sharing.gaps import fill_gap
 from callsheet_placer.trial import Trial
 
 
-def rescale(trial: Trial, placement: Placement, scale: Scale) -> Placement:
+def rescale(trial: Trial, placement: Placement) -> Placement:
+    """Meets the latest request, unless that has been done."""
+    scale = trial.state.get(Scale, placement.key) if placement.spec.bundle.is_elastic else None
+    if scale is None or scale.generation <= placement.scaled:
+        return placement
     placement = placement.replace(scaled=scale.generation)
     for job in placement.spec.bundle.jobs:
         if job.max_instances and job.job_name in scale.instances and scale.generation > placement.spec.arrival:
-            extras = min(scale.instances[job.job_name], job.max_instances) - job.instances
-            have = sorted({each.instance for each in placement.current if each.job == job.job_name and each.extra})
-            if extras < len(have):
-                placement = _shrink(placement, job.job_name, have[max(0, extras) :], trial.now_ms)
-            elif placement.current and not placement.reasons:
-                unused = [number for number in range(job.instances, job.max_instances) if number not in have]
-                placement = _grow(trial, placement, job.job_name, unused[: extras - len(have)])
-            trial.put(placement)
+            placement = resize(trial, placement, job, scale.instances[job.job_name])
     return placement
 
 
+def resize(trial: Trial, placement: Placement, job: Job, instances: int) -> Placement:
+    """To that many instances, or as near as fits. The result is put into the trial."""
+    most = job.max_instances or job.instances
+    wanted, have = max(0, min(instances, most) - job.instances), extras_of(placement, job, trial.now_ms)
+    if wanted < len(have):
+        placement = _shrink(placement, job.job_name, have[wanted:], trial.now_ms)
+    elif may_grow(trial, placement, job):
+        unused = sorted(set(range(job.instances, most)).difference(have))
+        placement = _grow(trial, placement, job.job_name, unused[: wanted - len(have)])
+    trial.put(placement)
+    return placement
+
+
+def extras_of(placement: Placement, job: Job, now_ms: int) -> list[int]:
+    """The numbers of the job's extra instances that hold room."""
+    holding = (each for each in placement.current if each.extra and each.lost_ms is None and not each.ended_by(now_ms))
+    return sorted({each.instance for each in holding if each.job == job.job_name})
+
+
+def may_grow(trial: Trial, placement: Placement, job: Job) -> bool:
+    whole = placement.began_ms is not None and not placement.reasons and not placement.missed
+    return whole and not has_run_out(placement, trial.states(placement.key), job.job_name)
+
+
 def _shrink(placement: Placement, job: str, instances: list[int], now_ms: int) -> Placement:
-    going = [each for each in placement.current if each.job == job and each.instance in instances]
-    return placement.replace(bookings=(*superseded(going, now_ms), *(b for b in placement.bookings if b not in going)))
+    going = {
+        each.serial: each
+        for each in placement.current
+        if each.job == job and each.instance in instances and not each.ended_by(now_ms)
+    }
+    kept = (each for each in placement.bookings if each.serial not in going)
+    return placement.replace(bookings=(*superseded(going.values(), now_ms), *kept))
 
 
 def _grow(trial: Trial, placement: Placement, job_name: str, instances: list[int]) -> Placement:
     """As many as fit, in every replica alike: a batch that does not fit is halved."""
     bundle, step = placement.spec.bundle, len(instances)
+    # A bundle that has to make way goes with all its extras.
+    makes_way_ms = min((b.to_ms for b in placement.current if b.cut_short and b.to_ms and not b.extra), default=None)
     while instances and step:
         wanted = draft(trial, placement.spec, placement)
         new = [
-            new_task(bundle, replica, job, instance, wanted.began_ms, trial.now_ms)
+            (task := new_task(bundle, replica, job, instance, wanted.began_ms, trial.now_ms))
+            and task.ending_by(makes_way_ms)
             for replica, job in bundle.replica_jobs()
             if job.job_name == job_name
             for instance in instances[:step]
         ]
+        if not all(task and task.from_ms < task.window.end for task in new):
+            break
         case, tasks = Case(trial, wanted), [*(task.staying() for task in wanted.as_booked()), *filter(None, new)]
         with case.opened():
-            found = (case.fit(tasks).bookings or fill_gap(case, tasks)) if all(new) else None
+            found = case.fit(tasks).bookings or fill_gap(case, tasks)
         if found:
-            placement, instances = wanted.booked(found), instances[step:]
+            placement = wanted.booked(found).replace(displaces=placement.displaces)
+            instances = instances[step:]
             trial.put(placement)
         else:
             step //= 2

@@ -6,6 +6,7 @@ from callsheet.kit.service import Changes
 from callsheet.kit.state import State
 from callsheet.model.events import EventType
 from callsheet.model.records import Placement, Timetable
+from callsheet.model.windows import job_window, optional_jobs
 
 
 def keep_time(state: State[Any], bundle_id: str) -> Changes:
@@ -15,6 +16,10 @@ def keep_time(state: State[Any], bundle_id: str) -> Changes:
     now_ms, lead_ms, bookings = state.now_ms, state.settings.handover_ms, placement.current
     starts = {booking.from_ms for booking in bookings}
     edges = starts | {booking.to_ms for booking in bookings if booking.to_ms is not None}
+    # A job that may have no instance still ends.
+    bundle, began_ms = placement.spec.bundle, placement.began_ms
+    for job in optional_jobs(bundle, began_ms, began_ms) if began_ms else ():
+        edges.update(filter(None, job_window(bundle, job, began_ms or 0)[1:]))
     wake_at_ms = min((at for at in (*edges, *(start - lead_ms for start in starts)) if at > now_ms), default=None)
     handed_over = tuple(booking.serial for booking in bookings if booking.from_ms - lead_ms <= now_ms)
     passed_ms = max((at for at in edges if at <= now_ms), default=0)

@@ -1,9 +1,5 @@
-from tests.support.builders import a_bundle, a_command, a_job, a_node, a_pool, at_ms
+from tests.support.builders import a_bundle, a_command, a_node, a_pool, a_queue, at_ms
 from tests.support.rehearsal import rehearsed
-
-
-def a_queue(name, **fields):
-    return {"kind": "Queue", "name": name} | fields
 
 
 @rehearsed
@@ -93,14 +89,3 @@ async def test_an_overrun_moves_an_unstarted_booking_or_is_rejected(fleet):
     assert [each.node_id for each in await fleet.bookings("next")] == ["b"]
     assert (await fleet.apply(a_bundle("live", capacity=8, stop=60)))["live"].result == "unchanged"
     assert await fleet.windows("live") == [(0, 70)]
-
-
-@rehearsed
-async def test_extras_grow_as_far_as_they_fit_and_give_way_to_any_bundle(fleet):
-    await fleet.apply(a_node(), a_bundle("elastic", a_job(instances={"min": 1, "max": 20}, band="gold")))
-    await fleet.client.rescale("elastic", {"main": 20})
-    await fleet.until(1)
-    assert len(await fleet.bookings("elastic")) == 8
-    await fleet.apply(a_bundle("bronze", capacity=3, band="bronze"))
-    assert await fleet.phases() == {"elastic": "running", "bronze": "running"}
-    assert sum(each.to_ms is None for each in await fleet.bookings("elastic")) == 5

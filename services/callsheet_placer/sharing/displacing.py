@@ -46,18 +46,21 @@ class Displacer:
         if not node_ids and not case.account:
             return None
         # Any number of extras does less harm than one bundle.
-        if extras := list(case.ledger.nodes_with[None]):
-            found = Eviction(
-                case, self._tasks, lambda hold: self.key_of(hold) if hold.booking.extra else None, extras
-            ).fewest()
-            if found:
-                return found
+        if found := self.among_extras():
+            return found
         for _ in range(_ROUNDS):
             found = Eviction(case, self._tasks, self.key_of, node_ids).fewest()
             if found is None or not (wronged := self._within_quota_after_all(found[1])):
                 return found
             self._spared.add(wronged.bundle_id)
         return None
+
+    def among_extras(self) -> tuple[dict[Task, Booking], list[Victim]] | None:
+        def key_of(hold: Hold) -> Hashable | None:
+            return self.key_of(hold) if hold.booking.extra else None
+
+        node_ids = list(self._case.ledger.nodes_with[None])
+        return Eviction(self._case, self._tasks, key_of, node_ids).fewest() if node_ids else None
 
     def key_of(self, hold: Hold) -> Hashable | None:
         owner, booking, case = hold.owner, hold.booking, self._case

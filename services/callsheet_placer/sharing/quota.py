@@ -12,6 +12,7 @@ from callsheet.model.units import format_time
 from callsheet_placer.ledger.axis import Window
 from callsheet_placer.ledger.hold import Owner
 from callsheet_placer.ledger.usage import amounts
+from callsheet_placer.search.need import Need
 from callsheet_placer.search.supply import Supply
 from callsheet_placer.search.task import Task
 
@@ -39,18 +40,21 @@ def charges(bookings: Iterable[Booking]) -> list[Charge]:
 def least_charges(supply: Supply, tasks: Iterable[Task]) -> Iterator[Charge]:
     """Before any card is chosen, a share counts as its part of the largest."""
     for task in tasks:
-        need = task.need
         largest = max(size for _, size in supply.ledger.columns(task.pool).card_types) or 1000
-        asked = (
-            (resources.GPU, need.cards * 1000 - (-1000 * need.share // largest)),
-            (resources.CAPACITY, need.capacity),
-            (resources.CORES, need.cores * 1000),
-            (resources.MEMORY, need.memory),
-            *((each.name, each.slots * 1000) for each in need.capabilities),
-        )
-        yield from (
-            Charge(name, amount, Window.of(task.from_ms, task.to_ms, 0), task.extra) for name, amount in asked if amount
-        )
+        window = Window.of(task.from_ms, task.to_ms, 0)
+        yield from (Charge(name, amount, window, task.extra) for name, amount in asked_by(task.need, largest))
+
+
+def asked_by(need: Need, card_size: int) -> list[tuple[str, int]]:
+    """By resource, with a share as its part of a card of this size."""
+    asked = (
+        (resources.GPU, need.cards * 1000 - (-1000 * need.share // card_size)),
+        (resources.CAPACITY, need.capacity),
+        (resources.CORES, need.cores * 1000),
+        (resources.MEMORY, need.memory),
+        *((each.name, each.slots * 1000) for each in need.capabilities),
+    )
+    return [each for each in asked if each[1]]
 
 
 def lendable(supply: Supply, queue: Queue, resource: str) -> int:

@@ -13,7 +13,7 @@ from callsheet.client.pages import Pages
 from callsheet.client.submitting import Applicable, Outcome, Submitter
 from callsheet.client.whatif import collect
 from callsheet.errors import NotFound
-from callsheet.model import requests
+from callsheet.model import elastic, requests
 from callsheet.model.agent import ReadLog
 from callsheet.model.audit import OpenFinding
 from callsheet.model.booking import Booking
@@ -104,6 +104,15 @@ class Client:
         """Ask for this many instances of elastic jobs. As many as fit are booked soon after; nothing is displaced."""
         request = requests.Rescale(request_id=new_request_id(), bundle_id=bundle_id, instances=dict(instances))
         await self._ask(routes.RESCALE, request)
+
+    async def elastic_load(self) -> elastic.ElasticLoad:
+        """The elastic jobs that are on air, and how full their pools are."""
+        return await self._ask(routes.ELASTIC_LOAD, elastic.AskElasticLoad())
+
+    async def would_fit(self, *options: Iterable[elastic.Size]) -> list[bool]:
+        """For each option, whether `rescale` would reach all of its sizes. Changes nothing."""
+        request = elastic.TrySizes(options=tuple(elastic.Sizes(sizes=tuple(each)) for each in options))
+        return list((await self._ask(routes.TRY_SIZES, request)).fits)
 
     async def drain(self, node_id: str, *, force: bool = False, dry_run: bool = False) -> DrainStatus:
         """Cordon the node, and begin to move its bookings. Follow it with `drain_status`; `uncordon` ends it."""

@@ -142,6 +142,10 @@ class Bundle(Model):
     def band(self) -> Band:
         return min((job.requirements.band for _, job in self.replica_jobs()), key=_RANKS.__getitem__)
 
+    @property
+    def is_elastic(self) -> bool:
+        return any(job.max_instances for job in self.jobs)
+
     def pool_of(self, replica: Replica) -> str:
         if replica is Replica.BACKUP and self.resilience and self.resilience.pool:
             return self.resilience.pool

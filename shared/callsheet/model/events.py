@@ -16,6 +16,7 @@ class EventType(StrEnum):
     BUNDLE_RELEASED = "bundle.released"
     BUNDLE_DISPLACED = "bundle.displaced"
     BUNDLE_BROKEN = "bundle.broken"
+    BUNDLE_ELASTIC = "bundle.elastic"
     BUNDLE_RESCALING = "bundle.rescaling"
     BUNDLE_RESCALED = "bundle.rescaled"
     BUNDLE_MISSED = "bundle.missed"

@@ -9,7 +9,7 @@ from callsheet.model.reasons import Reason, ReasonCode
 from callsheet.model.records import Placement, Run, Spec
 from callsheet.model.status import BundleStatus, Phase
 from callsheet.model.units import format_time
-from callsheet.model.windows import job_window, last_chance_ms, stop_ms
+from callsheet.model.windows import job_window, last_chance_ms, optional_jobs, stop_ms
 
 _UNDECIDED = (Reason(code=ReasonCode.UNDECIDED, message="stored, and waiting for the placer's verdict"),)
 _AIRED = (JobPhase.COMPLETED, JobPhase.STOPPED)
@@ -76,6 +76,8 @@ def _phase(spec: Spec, placement: Placement | None, states: States, now_ms: int)
         if live != {Phase.STOPPING} and (missing or troubles):
             return Phase.DEGRADED, (*missing, *troubles)
         return next(each for each in (Phase.STARTING, Phase.RUNNING, Phase.STOPPING, Phase.BOOKED) if each in live), ()
+    if not (missing or troubles) and placement.spec.bundle.is_elastic:
+        return _phase_of_extras(placement, states, now_ms), ()
     if bookings and (not (missing or troubles) or has_aired(placement, states)):
         return Phase.COMPLETED, ()
     deadline_ms = gives_up_ms(placement)
@@ -86,6 +88,22 @@ def _phase(spec: Spec, placement: Placement | None, states: States, now_ms: int)
         return Phase.FAILED, (*missing, *troubles)
     passed = Reason(code=ReasonCode.WINDOW_PASSED, message=f"no room came before {format_time(deadline_ms or now_ms)}")
     return Phase.MISSED, (passed, *(each for each in missing if each.code is not passed.code))
+
+
+def _phase_of_extras(placement: Placement, states: States, now_ms: int) -> Phase:
+    """Once no required instance is left, or where there never was one."""
+    live = _live_phases(placement, [each for each in placement.current if each.lost_ms is None], states, now_ms)
+    optional = optional_jobs(placement.spec.bundle, placement.began_ms or now_ms, now_ms)
+    if any(not has_run_out(placement, states, job.job_name) for job in optional):
+        live.add(Phase.BOOKED)
+    order = (Phase.RUNNING, Phase.STARTING, Phase.BOOKED, Phase.STOPPING)
+    return next((each for each in order if each in live), Phase.COMPLETED)
+
+
+def has_run_out(placement: Placement, states: States, job_name: str) -> bool:
+    """Whether an instance has ended by itself, so that more of them would only do the same."""
+    ended = (states.get(each.serial) for each in placement.current if each.job == job_name and each.lost_ms is None)
+    return any(state and state.phase in (JobPhase.COMPLETED, JobPhase.FAILED) for state in ended)
 
 
 def gives_up_ms(placement: Placement) -> int | None:

@@ -55,16 +55,16 @@ def _problems(document: str, findings: Iterable[Finding]) -> list[Problem]:
 
 
 def _bundle_findings(bundle: Bundle) -> Iterator[Finding]:
-    fewest = most = 0
+    most = 0
     related = len(bundle.jobs) > 1
     for position, job in enumerate(bundle.jobs):
-        fewest += job.instances
         most += job.max_instances or job.instances
         related = related or bool(job.co_locate_with or job.separate_from)
         yield from under(f"jobs[{position}]", _job_findings(job))
-    if fewest == 0:
+    running = (job for job in bundle.jobs if job.instances or job.max_instances)
+    if most == 0:
         yield Finding("jobs[0].instances", "the bundle has no instances at all", "give some job at least one")
-    elif bundle.resilience and not any(job.instances and job.in_replica(Replica.BACKUP) for job in bundle.jobs):
+    elif bundle.resilience and not any(job.in_replica(Replica.BACKUP) for job in running):
         yield Finding("resiliencePolicy", "every job is left out of the backup", "remove it, or a backup: false")
     if most > MAX_INSTANCES:
         yield Finding("jobs", f"they have {most} instances, and the limit is {MAX_INSTANCES}", "split the bundle")

@@ -22,6 +22,14 @@ def job_window(bundle: Bundle, job: Job, began_ms: int) -> tuple[int, int | None
     )
 
 
+def optional_jobs(bundle: Bundle, began_ms: int, now_ms: int) -> list[Job]:
+    """Elastic jobs with a minimum of none, whose windows are not over."""
+    stops = (
+        (job, job_window(bundle, job, began_ms)[1]) for job in bundle.jobs if job.max_instances and not job.instances
+    )
+    return [job for job, stop in stops if stop is None or now_ms < stop]
+
+
 def last_chance_ms(bundle: Bundle) -> int | None:
     """From this time on the bundle can no longer be booked whole, because a job's window has passed."""
     stops = ((job.launch and job.launch.stop) or bundle.stop for _, job in bundle.replica_jobs() if job.instances)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from callsheet.model import agent, audit, failures, requests
+from callsheet.model import agent, audit, elastic, failures, requests
 from callsheet.model.base import Model
 from callsheet.model.drain import DrainStatus
 from callsheet.model.events import EventBatch, EventType
@@ -105,6 +105,8 @@ FINDINGS = Route("callsheet.query.findings", audit.ListFindings, audit.FindingPa
 EXPLAIN = Route("callsheet.query.explain", requests.Lookup, Explanation, "placer")
 DEAD_LETTERS = Route("callsheet.query.dead-letters", failures.ListDeadLetters, failures.DeadLetterPage, "service")
 RETRY = Route("callsheet.command.retry.{name}", failures.Retry, requests.Done, "service", lambda retry: retry.service)
+ELASTIC_LOAD = Route("callsheet.query.elastic-load", elastic.AskElasticLoad, elastic.ElasticLoad, "placer")
+TRY_SIZES = Route("callsheet.query.try-sizes", elastic.TrySizes, elastic.SizesFit, "placer")
 # A plan may come in parts, which must all reach one replica.
 PLAN = Route("callsheet.query.plan.{shard}", requests.Plan, requests.BundlePage, "placer", shard=lambda _: DEFAULT_POOL)
 # So must the requests that follow up a what-if question.
