@@ -6,7 +6,7 @@ INSTALLED := .venv/.installed
 KUBE := .tools/kube
 PROTO_OUT ?= shared
 
-.PHONY: help setup test kube-server demo lint proto proto-check lock
+.PHONY: help setup test kube-server demo bench lint proto proto-check lock
 
 help:  ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -23,6 +23,9 @@ kube-server: $(KUBE)/bin/kube-apiserver  ## Install kube-apiserver, etcd and kub
 
 demo: setup  ## Book a small broadcaster's evening, and air a real process
 	@PATH="$(CURDIR)/$(BIN):$$PATH" bash deploy/demo/run.sh
+
+bench: setup  ## Measure against the installed peers; OPENB is the trace's folder, and ARGS names sections
+	$(BIN)/python -m tests.bench --openb "$(OPENB)" $(ARGS)
 
 lint: $(INSTALLED) proto-check  ## Check style, types, layers and the generated code
 	$(BIN)/ruff check .

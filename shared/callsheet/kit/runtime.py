@@ -22,6 +22,7 @@ from callsheet.model.events import EventType
 from callsheet.model.requests import Done
 from callsheet.settings import Settings
 from callsheet.store.interface import Store, Work
+from callsheet.telemetry.logs import fields
 from callsheet.telemetry.tracing import Tracing
 from callsheet.wire import routes
 
@@ -73,6 +74,9 @@ class Runtime:
             for task in filter(asyncio.Task.done, beside):
                 task.result()
             await self._hand_over(listening, renewing=beside[0])
+            log.info(
+                "stopped", extra=fields(**{key: self.worker.counts[key] for key in ("decisions", "units", "conflicts")})
+            )
         finally:
             self.worker.close()
             for task in (*beside, *self._queries):

@@ -1,0 +1,175 @@
+"""Callsheet as users get it, beside the peers: `callsheet up`, with the virtual fleet starting every job."""
+
+import asyncio
+import contextlib
+import http.server
+import math
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import uvloop
+
+from callsheet.cli.views.bundles import bundles_json
+from callsheet.client import Client
+from tests.bench.workload import count_booked, write_lines
+from tests.support.builders import read
+from tests.support.live import callsheet, up
+
+SUBMISSIONS_PER_S = 20
+SETTLE_S = 3
+
+
+@contextlib.contextmanager
+def fleet(nodes, env=None):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with up(folder, "--fleet", write_lines(folder / "nodes.jsonl", nodes), env=env) as live:
+            time.sleep(SETTLE_S)
+            yield live
+
+
+def timed_apply(live, bundles, env=None):
+    """The seconds that the whole command takes, and its result."""
+    path = write_lines(live.data_dir / "bundles.jsonl", bundles)
+    began = time.monotonic()
+    ran = callsheet("apply", "-f", path, "-o", "json", "--data-dir", live.data_dir, env=env)
+    return time.monotonic() - began, ran.json
+
+
+def cpu_seconds(live):
+    seconds = {}
+    for process in live.descendants():
+        name = (
+            "agent"
+            if "agent" in process.cmdline()
+            else process.cmdline()[-1]
+            if "service" in process.cmdline()
+            else process.name()
+        )
+        seconds[name] = seconds.get(name, 0) + sum(process.cpu_times()[:2])
+    return seconds
+
+
+def until_running(live, count):
+    while sum(each["phase"] == "running" for each in live.json("get", "bundles")[1]["bundles"]) < count:
+        time.sleep(1)
+
+
+@contextlib.contextmanager
+def _collector():
+    class Discard(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Discard) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
+        server.shutdown()
+
+
+def _apply_rate(nodes, bundles, env=None):
+    with fleet(nodes, env) as live:
+        seconds, result = timed_apply(live, bundles, env)
+    return count_booked(result, nodes + bundles) / seconds
+
+
+def _against_peers(trace, measure, size, rate, per_unit=1):
+    for name, peer in trace.peers(measure, size):
+        theirs = peer["per_s"] / per_unit
+        yield f"{name} {peer['version']}: {theirs:.0f}/s; Callsheet is {rate / theirs:.1f} times as fast"
+
+
+def throughput(trace):
+    nodes, bundles = trace.documents(bundles=5000)
+    rate = _apply_rate(nodes, bundles)
+    yield f"Callsheet: {rate:.0f} bundles/s"
+    with _collector() as env:
+        traced = _apply_rate(nodes, bundles, env)
+    yield f"with OTLP export: {traced:.0f}/s, {traced / rate:.0%} of that"
+    yield from _against_peers(trace, "trace", len(bundles), rate)
+
+
+def pairs(trace):
+    nodes, bundles = trace.documents(bundles=1000)
+    bundles = [each | {"resiliencePolicy": {"sameAz": "forbid"}} for each in bundles]
+    models = read(*bundles).bundles
+
+    async def book(settings):
+        async with await Client.connect(settings) as client:
+            began = time.monotonic()
+            outcome = await client.apply(models)
+            return time.monotonic() - began, bundles_json(each.status for each in outcome.bundles)
+
+    with fleet(nodes) as live:
+        seconds, result = uvloop.run(book(live.settings))
+    rate = count_booked(result, nodes + bundles) / seconds
+    yield f"Callsheet: {rate:.0f} pairs/s"
+    yield from _against_peers(trace, "pairs", len(bundles), rate, per_unit=2)
+
+
+def _latencies_ms(nodes, bundles, waiting):
+    models = read(*bundles).bundles
+
+    async def submit(client, bundle, at_s):
+        await asyncio.sleep(at_s - time.monotonic())
+        began = time.monotonic()
+        outcome = await client.apply([bundle])
+        return 1000 * (time.monotonic() - began), outcome.bundles[0].status
+
+    async def submit_all(settings):
+        async with await Client.connect(settings) as client:
+            began = time.monotonic() + 1
+            return await asyncio.gather(
+                *(submit(client, b, began + n / SUBMISSIONS_PER_S) for n, b in enumerate(models))
+            )
+
+    with fleet(nodes) as live:
+        if waiting:
+            assert not count_booked(timed_apply(live, waiting)[1], nodes + waiting)
+            time.sleep(SETTLE_S)
+        waits, statuses = zip(*uvloop.run(submit_all(live.settings)), strict=True)
+    count_booked(bundles_json(statuses), nodes + bundles)
+    return [sorted(waits)[math.ceil(len(waits) * share) - 1] for share in (0.5, 0.99)]
+
+
+def latency(trace):
+    nodes, bundles = trace.documents(bundles=10_600)
+    elsewhere = [
+        each | {"jobs": [each["jobs"][0] | {"nodeSelector": {"az": "not-built-yet"}}]} for each in bundles[600:]
+    ]
+    p50, p99 = _latencies_ms(nodes, bundles[:600], [])
+    yield f"Callsheet: p50 {p50:.1f} ms, p99 {p99:.1f} ms"
+    with_p50, with_p99 = _latencies_ms(nodes, bundles[:600], elsewhere)
+    yield f"with 10,000 waiting: p50 {with_p50:.1f} ms ({with_p50 / p50:.2f}x), p99 {with_p99:.1f} ms ({with_p99 / p99:.2f}x)"
+    for name, peer in trace.peers("latency"):
+        ratios = f"{p50 / peer['p50_ms']:.2f} and {p99 / peer['p99_ms']:.2f}"
+        yield f"{name}: p50 {peer['p50_ms']} ms, p99 {peer['p99_ms']} ms; Callsheet takes {ratios} of that"
+
+
+def memory(trace):
+    nodes, bundles = trace.documents()
+    with fleet(nodes) as live:
+        before = cpu_seconds(live)
+        until_running(live, count_booked(timed_apply(live, bundles)[1], nodes + bundles))
+        used = {name: 1000 * (seconds - before[name]) / len(bundles) for name, seconds in cpu_seconds(live).items()}
+        peaks = {
+            process.pid: _peak_mib(process.pid) for process in live.descendants() if "agent" not in process.cmdline()
+        }
+    yield "CPU ms for each bundle: " + ", ".join(f"{name} {ms:.2f}" for name, ms in sorted(used.items()))
+    yield f"Callsheet's servers and services: {sum(peaks.values()):.0f} MiB at their peaks, in {len(peaks)} processes"
+    for name, peer in trace.peers("trace"):
+        theirs = peer["peak_rss_mib"]
+        theirs = sum(theirs.values()) if isinstance(theirs, dict) else theirs
+        yield f"{name}: {theirs:.0f} MiB; Callsheet takes {sum(peaks.values()) / theirs:.2f} of that"
+
+
+def _peak_mib(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024

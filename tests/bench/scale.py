@@ -1,0 +1,102 @@
+"""A large live fleet, several replicas, and a restart with a long calendar."""
+
+import asyncio
+import json
+import random
+import signal
+import subprocess
+import time
+
+import uvloop
+from redis import Redis
+
+from callsheet.client import Client
+from callsheet.model.events import ObjectKind
+from callsheet.simulation.world import CORE_SERVICES
+from tests.bench.live import SETTLE_S, cpu_seconds, fleet, timed_apply, until_running
+from tests.bench.workload import count_booked
+from tests.support.builders import read
+from tests.support.live import PROGRAM
+
+POOLS = 4
+
+
+def _logged(path):
+    return [json.loads(line) for line in path.read_text().splitlines() if line.startswith("{")]
+
+
+def burst(trace):
+    nodes, bundles = trace.documents(nodes=5000, bundles=10_000)
+    with fleet(nodes) as live:
+        before, redis = cpu_seconds(live), Redis.from_url(live.settings.redis_url)
+        memory = redis.info("memory")["used_memory"]
+        seconds, result = timed_apply(live, bundles)
+        until_running(live, booked := count_booked(result, nodes + bundles))
+        after, memory = cpu_seconds(live), redis.info("memory")["used_memory"] - memory
+        time.sleep(2 * live.settings.node_timeout_ms / 1000)
+        lost = uvloop.run(_count_losses(live.settings, [each["nodeId"] for each in nodes]))
+    yield f"5,000 nodes: {booked} bundles booked in {seconds:.1f} s; {lost} false node losses"
+    redis_ms, nats_ms = (1000 * (after[name] - before[name]) / booked for name in ("redis-server", "nats-server"))
+    yield f"for each bundle: Redis {redis_ms:.2f} ms and {memory / booked:.0f} bytes; NATS {nats_ms:.2f} ms, heartbeats included"
+
+
+async def _count_losses(settings, node_ids):
+    async with await Client.connect(settings) as client:
+        return sum([any(e.type == "node.lost" for e in await client.events(n, ObjectKind.NODE)) for n in node_ids])
+
+
+def scale_out(trace):
+    nodes, bundles = trace.documents(bundles=5000)
+    nodes, bundles = (
+        [each | {"pool": f"pool-{n % POOLS}"} for n, each in enumerate(docs)] for docs in (nodes, bundles)
+    )
+    with fleet(nodes) as live:
+        logs = {name: (live.data_dir / f"second-{name}.log") for name in CORE_SERVICES}
+        seconds = [
+            subprocess.Popen(
+                [*PROGRAM, "service", name, "--data-dir", live.data_dir],
+                stderr=log.open("w"),
+                stdout=subprocess.DEVNULL,
+            )
+            for name, log in logs.items()
+        ]
+        try:
+            time.sleep(4 * SETTLE_S)
+            until_running(live, count_booked(timed_apply(live, bundles)[1], nodes + bundles))
+        finally:
+            for process in seconds:
+                process.terminate()
+                process.wait()
+        live.stop()
+        for name, log in logs.items():
+            counts = [
+                next(line for line in _logged(each) if "units" in line)
+                for each in (live.data_dir / "logs" / f"{name}.log", log)
+            ]
+            units, conflicts = (sum(each[key] for each in counts) for key in ("units", "conflicts"))
+            shares = " and ".join(str(each["decisions"]) for each in counts)
+            yield f"{name}: {shares} decisions; {conflicts / max(1, units):.2%} of {units} commits conflicted"
+
+
+def restart(trace):
+    nodes, bundles = trace.documents(nodes=5000, bundles=100_001)
+    dice = random.Random(1)
+    for each in bundles:
+        each |= {
+            "startDateTime": f"+{dice.randrange(2 * 24 * 60, 32 * 24 * 60, 15)}m",
+            "duration": f"{dice.choice((1, 2, 4))}h",
+        }
+    *ahead, last = read(*bundles).bundles
+
+    async def fill_and_restart(live):
+        async with await Client.connect(live.settings.model_copy(update={"request_timeout_ms": 60_000})) as client:
+            booked = sum(bool(each.status.bookings) for each in (await client.apply(ahead)).bundles)
+            await asyncio.sleep(3 * SETTLE_S)
+            live.child("placer").send_signal(signal.SIGKILL)
+            began = time.monotonic()
+            assert (await client.apply([last])).ok
+            return booked, time.monotonic() - began
+
+    with fleet(nodes) as live:
+        booked, seconds = uvloop.run(fill_and_restart(live))
+    yield f"with {booked} future bookings on 5,000 nodes, a killed placer's successor books after {seconds:.1f} s"
