@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from callsheet.model.capabilities import NVIDIA_GPU
 from callsheet.model.inventory import entry_matches
 from callsheet.model.node import Node
 from callsheet.model.records import NodeRecord
@@ -41,6 +42,8 @@ class Columns:
         self.card_types: dict[tuple[str, int], int] = {("", 0): 0}
         """Codes for each model and size. 0 is no card."""
         self.card_type: Ints = np.zeros((size, self.layout.card_count), np.int64)
+        self.guarded_entries: Mask = np.zeros((size, self.layout.entry_count), np.bool_)
+        """Those that a job can ask for."""
         self.hold_count: Ints = np.zeros(size, np.int64)
         self.changed: list[int] = []
         """Rows in the order that they changed, for caches to catch up with."""
@@ -149,6 +152,8 @@ class Columns:
         self.parts[row : row + 1] = [Parts(node, self.layout)]
         self.limits[row] = self.parts[row].limits()
         self.present[row] = True
+        self.guarded_entries[row] = False
+        self.guarded_entries[row, : len(node.capabilities)] = [each.name != NVIDIA_GPU for each in node.capabilities]
         self.az[row], self.cloud[row] = self._zone_code(node.az), self._zone_code(node.cloud)
         types = [self.card_types.setdefault((c.model, c.capacity_milli), len(self.card_types)) for c in node.gpus]
         self.card_type[row] = types + [0] * (self.layout.card_count - len(types))

@@ -1,7 +1,8 @@
 """Places tasks one at a time, the scarcest first, and backs up when one has nowhere to go.
 
 Given the steps, it finds a placement whenever there is one. It skips only choices that are the same as one that
-has failed: a like node, a like zone, or two instances of a job changing places.
+has failed: a like node, a like zone, or two instances of a job changing places. After many dead ends it starts
+over with the jobs that ran into them, so that it does not try every order of the easy ones around a hard one.
 """
 
 from collections import Counter, defaultdict
@@ -23,6 +24,7 @@ from callsheet_placer.search.task import Budget, Rules, Task
 
 _OTHER = {Replica.PRIMARY: Replica.BACKUP, Replica.BACKUP: Replica.PRIMARY}
 _ANOTHER_ZONE = 2**61
+_FIRST_PATIENCE = 8
 
 
 class _Place(NamedTuple):
@@ -39,17 +41,21 @@ class Search:
         self._rules = rules
         self._budget = budget
         self._prefer_one_zone = prefer_one_zone
-        units = rules.units(tasks)
-        self._domains = domains_of(supply, rules, units)
-        if len(units) > 1:
-            units.sort(key=self._scarcity)
-        self._tasks = sorted((task for unit in units for task in unit), key=lambda task: not task.pinned)
+        self._units = rules.units(tasks)
+        self._domains = domains_of(supply, rules, self._units)
         self._edges = sorted({edge for task in tasks for edge in task.window})
+        self._dead_ends: dict[tuple[Replica, str], int] = {}
+        self._start_over()
+
+    def _start_over(self) -> None:
+        units = sorted(self._units, key=self._scarcity) if len(self._units) > 1 else self._units
+        self._tasks = sorted((task for unit in units for task in unit), key=lambda task: not task.pinned)
         self._rooms: dict[tuple[str, int], Room] = {}
         self._placed: list[_Place] = []
         self._rows: defaultdict[tuple[Replica, str], list[int]] = defaultdict(list)
         """Where each job is so far."""
-        self._zones = {replica: Counter[tuple[int, int]]() for replica in Replica}
+        self._zones: dict[Replica, list[tuple[int, int]]] = {Replica.PRIMARY: [], Replica.BACKUP: []}
+        """The codes of each replica's zones and clouds so far."""
         self._failed_rows: defaultdict[tuple[Replica, str], list[int]] = defaultdict(list)
         """Where an earlier instance of the job led nowhere."""
 
@@ -58,19 +64,35 @@ class Search:
         if len(self._tasks) > 1 and plainly_too_many(self._domains, self._tasks):
             return None
         choices: list[Iterator[bool]] = []
+        patience = _FIRST_PATIENCE
         while len(self._placed) < len(self._tasks):
-            choices.append(self._choose(self._tasks[len(choices)]))
+            task = self._tasks[len(choices)]
+            choices.append(self._choose(task))
+            if next(choices[-1], False):
+                continue
+            self._dead_ends[task.replica, task.job] = self._dead_ends.get((task.replica, task.job), 0) + 1
+            if len(self._domains) > 1 and sum(self._dead_ends.values()) == patience:
+                choices, patience = [], patience * 4
+                self._start_over()
+                continue
             while not next(choices[-1], False):
                 choices.pop()
                 if not choices:
                     return None
         return {place.task: place.booking for place in self._placed}
 
-    def _scarcity(self, unit: list[Task]) -> tuple[bool, int, int, int]:
+    def _scarcity(self, unit: list[Task]) -> tuple[bool, int, int, int, int]:
         """Those that may stay where they are go first, so that newcomers do not push them out."""
         sizes = [self._domains[task.replica, task.job].size for task in unit if not task.pinned]
         need = unit[0].need
-        return unit[0].previous is None, min(sizes, default=0), -need.cards * 1000 - need.share, -need.capacity
+        dead_ends = sum(self._dead_ends.get(key, 0) for key in {(task.replica, task.job) for task in unit})
+        return (
+            not unit[0].keeps_parts,
+            -dead_ends,
+            min(sizes, default=0),
+            -need.cards * 1000 - need.share,
+            -need.capacity,
+        )
 
     def _choose(self, task: Task) -> Iterator[bool]:
         """Each time that it yields, the task stands in another place."""
@@ -107,9 +129,10 @@ class Search:
             return
         room.take(task, booking)
         self._rows[task.replica, task.job].append(row)
-        self._zones[task.replica][zone] += 1
+        zones = self._zones[task.replica]
+        self._zones[task.replica] = zones if zone in zones else [*zones, zone]
         yield True
-        self._zones[task.replica] -= Counter([zone])
+        self._zones[task.replica] = zones
         self._rows[task.replica, task.job].pop()
         room.take(task, booking, -1)
         self._placed.pop()
@@ -200,7 +223,7 @@ class Search:
         if not self._rules.about_zones or zone in zones:
             return True
         self._budget.spend()
-        zones[zone] = 1
+        zones.append(zone)
         later = Counter(
             (each.replica, each.job) for each in self._tasks[len(self._placed) + 1 :] if not each.keeps_parts
         )
@@ -208,7 +231,7 @@ class Search:
             self._domains[key].has_room_for(count, self._zones_allowed(key[0], self._domains[key].columns))
             for key, count in later.items()
         )
-        del zones[zone]
+        zones.pop()
         return room
 
     def _likeness(self, task: Task, row: int, room: Room) -> Hashable:

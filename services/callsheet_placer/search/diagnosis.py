@@ -143,7 +143,7 @@ def _whole_bundle_reason(supply: Supply, bundle: Bundle, tasks: Sequence[Task], 
         )
         for task in tasks
     ]
-    on_empty_fleet = find(supply, bundle, unbooked)
+    on_empty_fleet = find(supply, bundle, unbooked, supply.search_budget // 20 + 1)  # It only picks the words.
     what = f"all {len(tasks)} instances" if len(tasks) > 1 else "one set of named parts throughout"
     rules = _rule_names(bundle)
     what += f" under its rules ({', '.join(rules)})" if rules else ""

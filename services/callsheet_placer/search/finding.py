@@ -21,15 +21,16 @@ def rules_of(bundle: Bundle) -> Rules:
     return Rules.of(bundle, one_zone=bundle.same_az is Affinity.HARD)
 
 
-def find(supply: Supply, bundle: Bundle, tasks: Sequence[Task]) -> Found:
+def find(supply: Supply, bundle: Bundle, tasks: Sequence[Task], budget: int | None = None) -> Found:
     rules = rules_of(bundle)
     # Placing a task costs a step or two without any backing up, which a large bundle should not pay for.
-    steps = supply.search_budget + 4 * len(tasks)
+    budget = budget or supply.search_budget
+    steps = budget + 4 * len(tasks)
     soft = bundle.same_az is Affinity.SOFT and len(tasks) > len({task.replica for task in tasks})
     # For what is booked already, staying put matters more than one zone.
     if soft and not any(task.previous for task in tasks):
         with contextlib.suppress(OutOfSteps):
-            search = Search(supply, rules._replace(one_zone=True), tasks, Budget(steps - supply.search_budget * 3 // 4))
+            search = Search(supply, rules._replace(one_zone=True), tasks, Budget(steps - budget * 3 // 4))
             if (bookings := search.run()) is not None:
                 return Found(bookings)
     try:

@@ -3,9 +3,13 @@
 Request shapes seen so far are its classes. A node is worth, to a class, the free GPU that the class could use there;
 half of that counts only as far as the node has the capacity to feed it. A class weighs more the commoner it is, and
 the less of the pool's free GPU it can use.
+
+Capture cards and other capabilities are guarded before any request for them has been seen: a node's free slots are
+worth as much of them as its free capacity, memory and cores can feed, and the rarer such nodes are, the more.
 """
 
 from collections import Counter
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +27,8 @@ Floats = NDArray[np.float32]
 _CARD = 1000
 _LEVELS = _CARD + 1
 _MAX_CLASSES = 128
+_MAX_SLOTS = 8
+_MAX_SLOT_WEIGHT = 16
 _ROWS_WORTH_GROUPING = 48
 
 
@@ -50,6 +56,7 @@ class Packer:
                 [need.cards * _CARD for need in classes],
             )
         )
+        self._slot_weight = _slot_weight(columns)
         self._usable = _usable_by_level(columns, classes)
         sizes = [size for _, size in columns.card_types if size] or [_CARD]
         gpu = np.array([need.cards * _CARD or need.share * _CARD / np.mean(sizes) for need in classes], np.float32)
@@ -66,12 +73,12 @@ class Packer:
         if len(rows) < _ROWS_WORTH_GROUPING:
             return self._costs(need, rows, free)
         columns = self._columns
-        state = np.hstack([free, columns.limits[rows, :1], columns.card_type[rows]])
+        state = np.hstack([free, columns.limits[rows], columns.card_type[rows], columns.guarded_entries[rows]])
         _, first, group = np.unique(state @ _mixers(state.shape[1]), return_index=True, return_inverse=True)
         return Costs(*(each[group] for each in self._costs(need, rows[first], free[first])))
 
     def _costs(self, need: Need, rows: Ints, free: Ints) -> Costs:
-        columns, layout = self._columns, self._columns.layout
+        columns = self._columns
         levels = self._levels(rows, free)
         keys = columns.card_type[rows] * _LEVELS + levels
         usable = self._usable[keys].sum(axis=1)
@@ -86,11 +93,30 @@ class Packer:
                 first = whole_cards(columns, need, rows, free).argmax(axis=1)
                 usable = usable - need.cards * self._usable[keys[np.arange(len(rows)), first]]
             after = self._worth(usable, scalars) @ self._weights
-        # With all else equal, keep away from free cards and free capability slots.
-        idle = levels.sum(axis=1) / _CARD + np.minimum(np.maximum(free[:, layout.entries], 0), 64).sum(axis=1)
-        cost = np.rint((before - after) * 10) * 100 + np.rint(idle * 125)
+        harm = before - after
+        if self._slot_weight:
+            harm = harm + self._slot_weight * self._slots_starved(need, rows, free)
+        # With all else equal, keep away from free cards.
+        cost = np.rint(harm * 10) * 100 + levels.sum(axis=1) // 8
         left = (free[:, CAPACITY] - need.capacity) / np.maximum(columns.limits[rows, CAPACITY], 1)
         return Costs(cost.astype(np.int64), (np.maximum(left, 0) * 1023).astype(np.int64), card)
+
+    def _slots_starved(self, need: Need, rows: Ints, free: Ints) -> Floats:
+        """How many of each node's free slots could no longer be fed, in thousandths."""
+        columns, scalars = self._columns, slice(CORES + 1)
+        limits, guarded = columns.limits[rows], columns.guarded_entries[rows]
+        total = (limits[:, columns.layout.entries] * guarded).sum(axis=1)
+        slots = (np.maximum(free[:, columns.layout.entries], 0) * guarded).sum(axis=1)
+
+        def fed(slots: Ints, amounts: Ints) -> Floats:
+            shares = np.where(limits[:, scalars] > 0, amounts / np.maximum(limits[:, scalars], 1), 1).min(axis=1)
+            fed: Floats = np.minimum(slots / np.maximum(total, 1), shares) * np.minimum(total, _MAX_SLOTS) * _CARD
+            return fed
+
+        # The job's own slots are no loss, or it would shun the nodes that are best at feeding it.
+        slots = np.maximum(slots - sum(each.slots for each in need.capabilities), 0)
+        starved: Floats = fed(slots, free[:, scalars]) - fed(slots, free[:, scalars] - np.array(need[:3]))
+        return starved + (slots > 0)
 
     def _best_card(
         self, need: Need, rows: Ints, free: Ints, keys: Ints, usable: Floats, scalars: Floats
@@ -136,6 +162,12 @@ class Packer:
         return weights
 
 
+def _slot_weight(columns: Columns) -> float:
+    equipped = np.count_nonzero(columns.guarded_entries.any(axis=1) & columns.present)
+    plain = np.count_nonzero(columns.present) - equipped
+    return min(_MAX_SLOT_WEIGHT, float((plain + 0.1) / equipped)) if equipped else 0
+
+
 def _commonest(entry: tuple[Need, int]) -> tuple[int, Need]:
     return -entry[1], entry[0]
 
@@ -155,6 +187,7 @@ def _usable_by_level(columns: Columns, classes: list[Need]) -> Floats:
     return np.vstack(tables)
 
 
+@cache
 def _mixers(count: int) -> Ints:
     """Odd multipliers that hash a row. Wrapping around is intended."""
     mixers: Ints = np.cumprod(np.full(count, 0x1E3779B97F4A7C15, np.int64))

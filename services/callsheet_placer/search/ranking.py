@@ -89,7 +89,8 @@ class Ranker:
 
     def _refresh(self, columns: Columns, strategy: Strategy) -> None:
         if self._arrivals >= self._relearn_at:
-            self._relearn_at = self._arrivals + min(self._arrivals, _RELEARN_EVERY)
+            # Relearning rescores every node, so a larger pool does it less often.
+            self._relearn_at = self._arrivals + min(self._arrivals, max(_RELEARN_EVERY, len(columns.rows) * 2 // 3))
             self._learned_from, self._made_for, self._weights = self._seen.copy(), None, None
         if self._made_for != (columns, columns.era, strategy):
             self._made_for = (columns, columns.era, strategy)
