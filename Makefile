@@ -13,6 +13,7 @@ help:  ## List these targets
 
 setup: $(INSTALLED)  ## Install the Python packages into .venv, and nats-server and redis-server if they are missing
 	@$(BIN)/python deploy/install_servers.py
+	@$(BIN)/python -m compileall -q shared services
 
 test: setup  ## Run every test; ARGS goes to pytest
 	$(BIN)/pytest $(ARGS)
@@ -47,10 +48,11 @@ lock: | $(GET_UV)  ## Bring requirements.lock in line with pyproject.toml; ARGS=
 	$(UV) pip compile pyproject.toml --group dev --universal --generate-hashes --python-version 3.11 --no-header \
 		--quiet -o requirements.lock $(ARGS)
 
+# As pip does, it compiles: where PYTHONDONTWRITEBYTECODE is set, every process would do so again.
 $(INSTALLED): requirements.lock pyproject.toml | $(GET_UV)
 	@echo "Installing the Python packages into .venv"
 	@test -x $(BIN)/python || $(UV) venv --quiet --clear .venv
-	@echo "-e ." | $(UV) pip sync --quiet --python $(BIN)/python requirements.lock -
+	@echo "-e ." | $(UV) pip sync --quiet --compile-bytecode --python $(BIN)/python requirements.lock -
 	@touch $@
 
 $(KUBE)/bin/kube-apiserver:

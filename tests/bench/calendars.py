@@ -93,4 +93,5 @@ def calendar(trace):
         began = time.process_time()
         booked = sum(map(placer.decide, probes))
         costs_ms.append(1000 * (time.process_time() - began) / DECISIONS)
-        yield f"{name}: {costs_ms[-1]:.2f} ms a decision, {costs_ms[-1] / costs_ms[0]:.2f}x; {booked} of {DECISIONS} booked"
+        ratio = costs_ms[-1] / costs_ms[0]
+        yield f"{name}: {costs_ms[-1]:.2f} ms a decision, {ratio:.2f}x; {booked} of {DECISIONS} booked"

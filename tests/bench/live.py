@@ -147,7 +147,8 @@ def latency(trace):
     p50, p99 = _latencies_ms(nodes, bundles[:600], [])
     yield f"Callsheet: p50 {p50:.1f} ms, p99 {p99:.1f} ms"
     with_p50, with_p99 = _latencies_ms(nodes, bundles[:600], elsewhere)
-    yield f"with 10,000 waiting: p50 {with_p50:.1f} ms ({with_p50 / p50:.2f}x), p99 {with_p99:.1f} ms ({with_p99 / p99:.2f}x)"
+    ratios = f"{with_p50 / p50:.2f}x and {with_p99 / p99:.2f}x"
+    yield f"with 10,000 waiting: p50 {with_p50:.1f} ms, p99 {with_p99:.1f} ms; {ratios}"
     for name, peer in trace.peers("latency"):
         ratios = f"{p50 / peer['p50_ms']:.2f} and {p99 / peer['p99_ms']:.2f}"
         yield f"{name}: p50 {peer['p50_ms']} ms, p99 {peer['p99_ms']} ms; Callsheet takes {ratios} of that"

@@ -53,7 +53,8 @@ def growth(trace):
         _, seconds, mib = _simulate(nodes + bundles)
         costs.append((1000 * seconds / len(bundles), 1024 * mib / len(bundles)))
         yield f"{len(nodes)} nodes, {len(bundles)} bundles: {costs[-1][0]:.2f} ms and {costs[-1][1]:.1f} KiB for each"
-    yield f"at ten times the size: {costs[1][0] / costs[0][0]:.2f}x the time and {costs[1][1] / costs[0][1]:.2f}x the memory"
+    time_ratio, memory_ratio = (large / small for small, large in zip(*costs, strict=True))
+    yield f"at ten times the size: {time_ratio:.2f}x the time and {memory_ratio:.2f}x the memory"
 
 
 def start_up(_):

@@ -37,7 +37,7 @@ def burst(trace):
         lost = uvloop.run(_count_losses(live.settings, [each["nodeId"] for each in nodes]))
     yield f"5,000 nodes: {booked} bundles booked in {seconds:.1f} s; {lost} false node losses"
     redis_ms, nats_ms = (1000 * (after[name] - before[name]) / booked for name in ("redis-server", "nats-server"))
-    yield f"for each bundle: Redis {redis_ms:.2f} ms and {memory / booked:.0f} bytes; NATS {nats_ms:.2f} ms, heartbeats included"
+    yield f"for each bundle: Redis {redis_ms:.2f} ms and {memory / booked:.0f} bytes; NATS {nats_ms:.2f} ms"
 
 
 async def _count_losses(settings, node_ids):

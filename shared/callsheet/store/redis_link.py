@@ -1,5 +1,6 @@
 """Connections to the Redis master, direct or found through Sentinel, and the scripts that run on it."""
 
+import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator
@@ -83,8 +84,13 @@ class RedisLink:
 
     @contextlib.asynccontextmanager
     async def reaching(self) -> AsyncIterator[None]:
+        task = asyncio.current_task()
+        cancels = task.cancelling() if task else 0
         try:
             yield
+            # redis-py sends under `wait_for`, which on Python 3.11 can swallow a cancellation.
+            if task and task.cancelling() > cancels:
+                raise asyncio.CancelledError
         except (RedisError, OSError) as error:
             if found := re.search(r"FORMAT (\d+) ", str(error)):
                 raise InvalidInput(
