@@ -115,8 +115,9 @@ class Packer:
 
         # The job's own slots are no loss, or it would shun the nodes that are best at feeding it.
         slots = np.maximum(slots - sum(each.slots for each in need.capabilities), 0)
-        starved: Floats = fed(slots, free[:, scalars]) - fed(slots, free[:, scalars] - np.array(need[:3]))
-        return starved + (slots > 0)
+        starved = fed(slots, free[:, scalars]) - fed(slots, free[:, scalars] - np.array(need[:3]))
+        harm: Floats = starved + (slots > 0)
+        return harm
 
     def _best_card(
         self, need: Need, rows: Ints, free: Ints, keys: Ints, usable: Floats, scalars: Floats

@@ -74,9 +74,9 @@ class Runtime:
             for task in filter(asyncio.Task.done, beside):
                 task.result()
             await self._hand_over(listening, renewing=beside[0])
-            log.info(
-                "stopped", extra=fields(**{key: self.worker.counts[key] for key in ("decisions", "units", "conflicts")})
-            )
+            counts = self.worker.counts
+            totals = fields(decisions=counts["decisions"], units=counts["units"], conflicts=counts["conflicts"])
+            log.info("stopped", extra=totals)
         finally:
             self.worker.close()
             for task in (*beside, *self._queries):
