@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Iterator
 
 from callsheet.check.fleet import LOST, read_fleet
@@ -14,6 +15,7 @@ from callsheet.model.audit import AuditFinding, FindingCode, OpenFinding
 from callsheet.model.base import Record
 from callsheet.model.events import ObjectKind
 from callsheet.store.interface import Work
+from callsheet.telemetry.metrics import Metric, Sample
 from callsheet_auditor.pacing import Pacer
 
 log = logging.getLogger(__name__)
@@ -50,6 +52,21 @@ class Rounds(View):
 
     def next_due_ms(self) -> int | None:
         return 0 if self.unsettled else None
+
+    def samples(self) -> Iterator[Sample]:
+        if not self.on_duty:
+            return
+        counts = Counter(finding.code for finding in self.open.values())
+        for code in FindingCode:
+            yield Sample(Metric.OPEN_FINDINGS, counts[code], {"code": code.value, "severity": code.severity.value})
+        if self.cards and self.quota and self.finished_ms:
+            totals = {
+                "total": self.cards.total_milli,
+                "schedulable": self.cards.schedulable_milli,
+                "quota": self.quota.current_milli,
+            }
+            yield from (Sample(Metric.AUDITED_GPUS, milli / 1000, {"count": name}) for name, milli in totals.items())
+            yield Sample(Metric.LAST_AUDIT_TIMESTAMP_SECONDS, self.finished_ms / 1000)
 
     async def run(self) -> None:
         settings = self.surroundings.settings

@@ -12,6 +12,7 @@ from callsheet.model.events import Event, EventType
 from callsheet.model.phase import job_states
 from callsheet.model.records import Fences, Placement, Revision, Run
 from callsheet.store.interface import Ref
+from callsheet.telemetry.metrics import Metric, Timing
 from callsheet_bundle_lifecycle.fences import grant
 
 
@@ -29,6 +30,7 @@ def record_report(state: State[Any], report: Report) -> Answer[ReportAck]:
     assignments, put = _assignments_for(state, report)
     events: list[Event] = []
     leases: list[JobRef] = []
+    timings: list[Timing] = []
     for bundle_id in _bundle_ids(report):
         if (placement := state.get(Placement, bundle_id)) is None:
             continue
@@ -36,6 +38,7 @@ def record_report(state: State[Any], report: Report) -> Answer[ReportAck]:
         jobs = [job for job in report.jobs if job.bundle_id == bundle_id and job.serial in here]
         if run := _record_jobs(state, placement, here, jobs, events):
             put.append(run)
+            timings += _first_launches(state.get(Run, bundle_id), run, here)
         asked = [here[each.serial] for each in report.leases if each.bundle_id == bundle_id and each.serial in here]
         exited = {job.serial for job in report.jobs if job.bundle_id == bundle_id and job.phase.ended}
         if asked or exited:
@@ -43,7 +46,7 @@ def record_report(state: State[Any], report: Report) -> Answer[ReportAck]:
             put += [fences] if fences else []
             leases += [JobRef(bundle_id=bundle_id, serial=booking.serial) for booking in granted]
     ack = ReportAck(now_ms=state.now_ms, assignments=assignments, leases=tuple(leases))
-    return Answer(ack, Changes(put=put, events=events))
+    return Answer(ack, Changes(put=put, events=events, timings=timings))
 
 
 def _assignments_for(state: State[Any], report: Report) -> tuple[Assignments | None, list[Record]]:
@@ -79,6 +82,15 @@ def _record_jobs(
         if news
         else None
     )
+
+
+def _first_launches(old: Run | None, new: Run, bookings: dict[int, Booking]) -> list[Timing]:
+    launched = {job.serial for job in old.jobs if job.started_ms} if old else ()
+    return [
+        Timing(Metric.START_LATENESS_SECONDS, bookings[job.serial].from_ms, job.started_ms)
+        for job in new.jobs
+        if job.started_ms and job.serial not in launched and job.serial in bookings
+    ]
 
 
 def _is_news(job: JobState, known: JobState | None) -> bool:

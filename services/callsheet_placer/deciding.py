@@ -8,6 +8,7 @@ from callsheet.model.phase import bundle_status
 from callsheet.model.pool import Pool
 from callsheet.model.queue import Queue
 from callsheet.model.records import Claims, NodeRecord, Placement, QuotaClaims, Run, SetAside, Spec
+from callsheet.telemetry.metrics import Metric, Timing
 from callsheet_placer.desk import Desk
 from callsheet_placer.judging import judge
 from callsheet_placer.news import news
@@ -28,7 +29,8 @@ def decide(state: State[Desk], bundle_id: str) -> Changes:
         if node := state.get(NodeRecord, record.node_id):
             write.records[SetAside, record.key] = record
             write.events.append(state.event(EventType.NODE_SET_ASIDE, record.key, node.node.pool, record.message))
-    return Changes(put=list(write.records.values()), events=write.events)
+    timings = () if old else (Timing(Metric.TIME_TO_VERDICT_SECONDS, spec.submitted_ms),)
+    return Changes(put=list(write.records.values()), events=write.events, timings=timings)
 
 
 def end_set_aside(state: State[Desk], node_id: str) -> Changes:

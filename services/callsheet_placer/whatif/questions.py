@@ -16,7 +16,9 @@ from callsheet.model.base import Record
 from callsheet.model.records import NodeRecord
 from callsheet.model.whatif import AskWhatIf, FailureDomain, Loss, Scenario, WhatIf
 from callsheet.store.interface import Ref, Stamp
+from callsheet.telemetry.metrics import Sample
 from callsheet_placer.desk import Desk
+from callsheet_placer.gauges import pool_samples
 from callsheet_placer.whatif.drill import Drill
 
 log = logging.getLogger(__name__)
@@ -57,6 +59,9 @@ class FrontDesk(Desk):
             self.records[type(new), new.key] = new
         elif old is not None:
             self.records.pop((type(old), old.key), None)
+
+    def samples(self) -> Iterator[Sample]:
+        return pool_samples(self)
 
     async def run(self) -> None:
         while await self.has_questions.wait():

@@ -65,6 +65,14 @@ class EventStream:
                 self._found_on_link = None
                 await asyncio.sleep(1)
 
+    async def lag(self, durable: str) -> int | None:
+        """How many messages the consumer has yet to acknowledge. None if JetStream does not say at once."""
+        try:
+            info = await self._js.consumer_info(STREAM, durable, timeout=1)
+        except (nats.errors.Error, TimeoutError, Unreachable):
+            return None
+        return (info.num_pending or 0) + (info.num_ack_pending or 0)
+
     async def _pull(
         self, durable: str, prefixes: tuple[str, ...], handler: Callable[[Sequence[Event]], Awaitable[None]]
     ) -> None:

@@ -136,6 +136,9 @@ class NatsBus:
     ) -> None:
         await self._stream.consume(durable, types, handler)
 
+    async def lag(self, durable: str) -> int | None:
+        return await self._stream.lag(durable)
+
     async def close(self) -> None:
         with contextlib.suppress(nats.errors.Error, OSError):
             if self._link.since_ms is not None:

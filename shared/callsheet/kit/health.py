@@ -1,9 +1,9 @@
-"""A few read-only pages over HTTP, for probes."""
+"""A few read-only pages over HTTP, for probes and Prometheus."""
 
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple
@@ -23,7 +23,7 @@ class Page(NamedTuple):
     content_type: str = "text/plain; charset=utf-8"
 
 
-Pages = Mapping[str, Callable[[], Page]]
+Pages = Mapping[str, Callable[[], Page | Awaitable[Page]]]
 
 
 def probes(obstacles: Callable[[], Sequence[str]]) -> Pages:
@@ -53,7 +53,7 @@ async def _answer(pages: Pages, reader: asyncio.StreamReader, writer: asyncio.St
     with contextlib.closing(writer), contextlib.suppress(OSError, EOFError, asyncio.LimitOverrunError):
         async with asyncio.timeout(_PATIENCE_S):
             method, _, rest = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").partition(" ")
-            page = _page(pages, method, rest.partition(" ")[0].partition("?")[0])
+            page = await _page(pages, method, rest.partition(" ")[0].partition("?")[0])
             body = page.text.encode()
             head = (
                 f"HTTP/1.1 {page.status.value} {page.status.phrase}\r\nContent-Type: {page.content_type}\r\n"
@@ -63,9 +63,10 @@ async def _answer(pages: Pages, reader: asyncio.StreamReader, writer: asyncio.St
             await writer.drain()
 
 
-def _page(pages: Pages, method: str, path: str) -> Page:
+async def _page(pages: Pages, method: str, path: str) -> Page:
     if method not in ("GET", "HEAD"):
         return Page("use GET\n", HTTPStatus.METHOD_NOT_ALLOWED)
     if path not in pages:
         return Page(f"try {' or '.join(pages)}\n", HTTPStatus.NOT_FOUND)
-    return pages[path]()
+    page = pages[path]()
+    return page if isinstance(page, Page) else await page

@@ -13,7 +13,9 @@ from callsheet.kit.runtime import Runtime
 from callsheet.kit.service import Service
 from callsheet.settings import Settings
 from callsheet.store.redis_store import RedisStore
+from callsheet.telemetry.metrics import Metric, Sample
 from callsheet.telemetry.tracing import Tracing
+from callsheet.wire.routes import token
 
 
 async def run_service(service: Service, settings: Settings, stop: asyncio.Event, on_ready: Callable[[], None]) -> None:
@@ -22,11 +24,24 @@ async def run_service(service: Service, settings: Settings, stop: asyncio.Event,
     gc.set_threshold(50_000, 20, 100)
     started = asyncio.Event()
 
+    def servers() -> dict[str, bool]:
+        return {"NATS": bus.connected_since_ms() is not None, "Redis": runtime.store_is_reachable}
+
     def obstacles() -> list[str]:
         if stop.is_set() or not started.is_set():
             return ["stopping" if stop.is_set() else "starting"]
-        servers = {"NATS": bus.connected_since_ms() is not None, "Redis": runtime.store_is_reachable}
-        return [f"{name} cannot be reached" for name, reachable in servers.items() if not reachable]
+        return [f"{name} cannot be reached" for name, reachable in servers().items() if not reachable]
+
+    async def metrics() -> health.Page:
+        from callsheet.kit.exporter import metrics_page, runtime_samples
+
+        samples = [Sample(Metric.SERVICE_READY, not obstacles())]
+        if started.is_set():
+            samples += (Sample(Metric.SERVER_REACHABLE, up, {"server": name.lower()}) for name, up in servers().items())
+            samples += runtime_samples(runtime)
+            if service.subscription and (lag := await bus.lag(token(service.name))) is not None:
+                samples.append(Sample(Metric.CONSUMER_LAG_MESSAGES, lag))
+        return metrics_page(service.name, samples)
 
     def announce() -> None:
         started.set()
@@ -34,7 +49,8 @@ async def run_service(service: Service, settings: Settings, stop: asyncio.Event,
 
     async with contextlib.AsyncExitStack() as cleanup:
         if settings.health_address:
-            await cleanup.enter_async_context(health.serving(settings.health_address, health.probes(obstacles)))
+            pages = {**health.probes(obstacles), "/metrics": metrics}
+            await cleanup.enter_async_context(health.serving(settings.health_address, pages))
         tracing = Tracing.from_environment(service.name)
         cleanup.callback(tracing.shutdown)
         store = await RedisStore.connect(settings)

@@ -9,6 +9,7 @@ from callsheet.kit.view import Surroundings, View
 from callsheet.model.base import Model, Record
 from callsheet.model.events import Event, EventType, ObjectKind
 from callsheet.store.interface import Ref, Store, Work
+from callsheet.telemetry.metrics import Metric, Timing
 from callsheet.wire.routes import Q, R, Route
 
 
@@ -23,6 +24,7 @@ class Changes:
     """Sent after the write, at most once. Of those on one subject in one batch, only the last."""
     wake_at_ms: int | None = None
     """When to look at the same object again."""
+    timings: Sequence[Timing] = ()
 
 
 @dataclass(frozen=True)
@@ -100,3 +102,5 @@ class Service:
     view: Callable[[Surroundings], View] = View
     shards: Collection[str] = ()
     """Leased even before an event names them."""
+    timed: Collection[Metric] = ()
+    """The histograms that its decisions' `timings` go into."""

@@ -8,6 +8,7 @@ from callsheet.clock import Clock
 from callsheet.model.base import Record
 from callsheet.settings import Settings
 from callsheet.store.interface import Work
+from callsheet.telemetry.metrics import Sample
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class View:
     def next_due_ms(self) -> int | None:
         """When `due` will next have something, as far as is known."""
         return None
+
+    def samples(self) -> Iterator[Sample]:
+        """Its own metrics. Called at each scrape, between two decisions."""
+        return iter(())
 
     async def run(self) -> None:
         """Runs beside the batches, until cancelled."""

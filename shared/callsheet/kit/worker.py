@@ -17,6 +17,7 @@ from callsheet.kit.mirror import Mirror
 from callsheet.kit.relay import Relay
 from callsheet.kit.service import Changes, Handle, Service
 from callsheet.kit.state import NotLoaded
+from callsheet.kit.tally import Tally
 from callsheet.kit.view import Surroundings
 from callsheet.model.base import Model
 from callsheet.model.failures import DeadLetter, letter_key
@@ -55,6 +56,7 @@ class Worker:
         self.mirror = Mirror(service.mirrors, service.view(surroundings))
         self.next_timer_ms: int | None = None
         self.counts = Counter[str]()
+        self.tally = Tally(service.timed)
         self._service = service
         self._store = store
         self._relay = relay
@@ -256,6 +258,7 @@ class Worker:
 
     def _tell(self, decisions: list[Decision]) -> None:
         self.counts["decisions"] += len(decisions)
+        self.tally.add([each.changes for each in decisions], self._surroundings.clock.now_ms())
         notices = {route.subject(each): (route, each) for one in decisions for route, each in one.changes.notices}
         for route, notice in notices.values():
             self._surroundings.bus.send(route, notice)
