@@ -21,9 +21,10 @@ COMMANDS = {
         "delete": ("delete", "Remove a bundle, series, node, pool, queue or template."),
     },
     "Look": {
-        "get": ("get", "List bundles, series, nodes, pools, queues or templates."),
+        "get": ("get", "List bundles, series, nodes, pools, queues, templates or the calendar."),
         "describe": ("describe", "Show all about one bundle, series or node."),
         "explain": ("describe", "Say why a bundle waits, and when it could start."),
+        "whatif": ("whatif", "Show what the loss of a node, zone or cloud would do."),
         "events": ("events", "Show what has happened."),
         "logs": ("logs", "Show what a bundle's jobs wrote."),
         "wait": ("wait", "Wait until a bundle reaches a phase."),

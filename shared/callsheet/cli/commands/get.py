@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import click
 from pydantic.alias_generators import to_camel
 
+from callsheet.cli.commands.calendar import show_calendar
 from callsheet.cli.declare import KindChoice, command, watch_option
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.output import Json, Output
@@ -110,11 +111,23 @@ LISTINGS: dict[str, Listing[Any]] = {
 
 
 @command()
-@click.argument("kind", type=KindChoice(list(LISTINGS)))
+@click.argument("kind", type=KindChoice([*LISTINGS, "calendar"]))
 @click.argument("name", metavar="[ID]", required=False)
 @watch_option
-async def get(invocation: Invocation, kind: str, name: str | None, watch: bool) -> None:
+@click.option("--ics", is_flag=True, help="For calendar: print iCalendar, for a calendar program to import.")
+@click.option("--pool", metavar="NAME", help="For calendar: only this pool's bundles.")
+@click.option("--queue", metavar="NAME", help="For calendar: only this queue's bundles.")
+async def get(
+    invocation: Invocation, kind: str, name: str | None, watch: bool, ics: bool, pool: str | None, queue: str | None
+) -> None:
     """List every object of a kind, or the one with this ID. Amounts are shown as reserved/total."""
+    if kind == "calendar":
+        if watch:
+            raise click.UsageError("The calendar cannot be watched; try `get bundles -w`.", click.get_current_context())
+        await show_calendar(invocation, name, ics=ics, pool=pool, queue=queue)
+        return
+    if ics or pool or queue:
+        raise click.UsageError("--ics, --pool and --queue are for `get calendar`.", click.get_current_context())
     output, listing = invocation.output, LISTINGS[kind]
     output.streaming = watch
     table, json_key = Table(*listing.headers), to_camel(kind.replace("-", "_"))

@@ -1,0 +1,52 @@
+"""`get calendar`."""
+
+import time
+
+from callsheet.cli.invocation import Invocation
+from callsheet.cli.output import Json
+from callsheet.cli.text import Table, listed
+from callsheet.cli.views.bundles import OPEN_ENDED
+from callsheet.cli.views.times import local, utc
+from callsheet.client.calendar import Entry, entries, to_ics
+from callsheet.errors import NotFound
+
+_HEADERS = ("START", "STOP", "BUNDLE", "STATUS", "POOL", "NODES")
+
+
+async def show_calendar(
+    invocation: Invocation, bundle_id: str | None, *, ics: bool, pool: str | None, queue: str | None
+) -> None:
+    output = invocation.output
+    async with await invocation.connect() as client:
+        # A misspelt filter must not look like a free week.
+        for kind, name, read in (("pool", pool, client.pools), ("queue", queue, client.queues)):
+            if name is not None and not await read(name):
+                raise NotFound(f"there is no {kind} {name!r}")
+        statuses = await client.bundles() if bundle_id is None else [await client.bundle(bundle_id)]
+    now_ms = time.time_ns() // 1_000_000
+    found = entries(statuses, now_ms, pool=pool, queue=queue)
+    if ics and output.as_json:
+        output.document({"ics": to_ics(found, now_ms).decode()})
+    elif ics:
+        output.write(to_ics(found, now_ms))
+    else:
+        if not found and not output.as_json:
+            output.note("Nothing is in the calendar.")
+        output.answer(lambda: {"calendar": list(map(_json, found))}, lambda: Table(*_HEADERS).lines(map(_row, found)))
+
+
+def _json(entry: Entry) -> Json:
+    return {
+        "bundleId": entry.status.bundle_id,
+        "status": entry.certainty,
+        "start": utc(entry.start_ms),
+        "stop": utc(entry.stop_ms),
+        "pool": entry.status.pool,
+        "queue": entry.status.queue,
+        "nodes": entry.nodes,
+    }
+
+
+def _row(entry: Entry) -> list[str]:
+    times = [local(entry.start_ms), local(entry.stop_ms, OPEN_ENDED if entry.certainty == "confirmed" else "-")]
+    return [*times, entry.status.bundle_id, entry.certainty, entry.status.pool, listed(entry.nodes, 4)]
