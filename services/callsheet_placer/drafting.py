@@ -157,6 +157,9 @@ class _Wanted:
         pinned = goes_on and begun and old.lost_ms is None
         task = replace(task, previous=old, keeps_parts=self._same_parts and usable, pinned=pinned, goes_on=goes_on)
         if task.extra and old.cut_short:
+            if old.ended_by(task.from_ms):
+                result.settled += superseded([old], now_ms)
+                return
             task = task.ending_by(old.to_ms)
         if fenced := self._after_fence(task, old):
             result.tasks.append(fenced)
@@ -170,7 +173,7 @@ class _Wanted:
         if old.lost_ms is None or not fenced or (node and node.reachable):
             return task
         from_ms = max(task.from_ms, old.lost_ms + self._trial.state.settings.fence_lease_ms)
-        if task.to_ms is not None and task.to_ms <= from_ms:
+        if (task.to_ms is not None and task.to_ms <= from_ms) or (old.cut_short and old.ended_by(from_ms)):
             return None
         return replace(task, from_ms=from_ms, window=Window.of(from_ms, task.to_ms, self._result.now_ms))
 
