@@ -77,6 +77,10 @@ def a_series(series_id: str = "news", bundle: Doc | None = None, **fields: Any) 
     return {"kind": "Series", "seriesId": series_id, "bundle": content} | calendar | fields
 
 
+def an_event(minutes: float, action: str, **fields: Any) -> Doc:
+    return {"kind": "Event", "at": at(minutes), "action": action} | fields
+
+
 def a_command(*command: str, **fields: Any) -> Doc:
     return {"kind": "command", "command": list(command or ["sleep", "600"])} | fields
 

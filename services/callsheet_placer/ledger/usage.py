@@ -2,28 +2,14 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
 
-from callsheet.model import queue
-from callsheet.model.booking import Booking
 from callsheet.model.bundle import Band
+from callsheet.model.resources import held_by
 from callsheet_placer.ledger.axis import FOREVER, Window
 from callsheet_placer.ledger.hold import Hold
 
 Standing = tuple[tuple[str, str], Band | None]
 """What decides whether a hold is a promise: its bundle's pools, and its band, or None for an elastic extra."""
-
-
-def amounts(booking: Booking) -> Iterator[tuple[str, int]]:
-    """What quota counts of a booking."""
-    found = (
-        (queue.GPU, booking.cards_milli),
-        (queue.CAPACITY, booking.capacity_milli),
-        (queue.CORES, len(booking.cores) * 1000),
-        (queue.MEMORY, booking.memory_bytes),
-        *((slots.name, slots.count * 1000) for slots in booking.capabilities),
-    )
-    return (each for each in found if each[1])
 
 
 class Steps:
@@ -77,6 +63,6 @@ class Usage:
 
     def _change(self, hold: Hold, sign: int) -> None:
         standing = (hold.owner.pools, None if hold.booking.extra else hold.owner.band)
-        for resource, amount in amounts(hold.booking):
+        for resource, amount in held_by(hold.booking):
             by_standing = self._steps[hold.owner.queue or ""].setdefault(resource, {})
             (by_standing.get(standing) or by_standing.setdefault(standing, Steps())).add(hold.window, sign * amount)

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from callsheet.model import queue as resources
 from callsheet.model.booking import Booking
-from callsheet.model.node import Node
 from callsheet.model.queue import Queue, show_amount
 from callsheet.model.reasons import Reason, ReasonCode
+from callsheet.model.resources import held_by, offered_by
 from callsheet.model.units import format_time
 from callsheet_placer.ledger.axis import Window
 from callsheet_placer.ledger.hold import Owner
-from callsheet_placer.ledger.usage import amounts
 from callsheet_placer.search.need import Need
 from callsheet_placer.search.supply import Supply
 from callsheet_placer.search.task import Task
@@ -33,7 +32,7 @@ def charges(bookings: Iterable[Booking]) -> list[Charge]:
     return [
         Charge(resource, amount, Window.of(each.from_ms, each.to_ms, 0), each.extra)
         for each in bookings
-        for resource, amount in amounts(each)
+        for resource, amount in held_by(each)
     ]
 
 
@@ -61,17 +60,7 @@ def lendable(supply: Supply, queue: Queue, resource: str) -> int:
     if not queue.slack:
         return queue.lends(resource)
     down = (each.node for each in supply.ledger.nodes.values() if each.cordoned or not each.reachable)
-    return max(0, queue.lends(resource) - sum(_has(node, resource) for node in down))
-
-
-def _has(node: Node, resource: str) -> int:
-    built_in = {
-        resources.GPU: 1000 * len(node.gpus),
-        resources.CAPACITY: node.usable_capacity_milli,
-        resources.CORES: 1000 * node.cores,
-        resources.MEMORY: node.memory_bytes,
-    }
-    return built_in.get(resource, 1000 * sum(each.count for each in node.capabilities if each.name == resource))
+    return max(0, queue.lends(resource) - sum(offered_by(node)[resource] for node in down))
 
 
 class Account:

@@ -1,7 +1,6 @@
 """`simulate`."""
 
 import time
-from collections import Counter
 from collections.abc import Sequence
 
 import click
@@ -12,9 +11,9 @@ from callsheet.cli.declare import command, duration_ms, files_option, time_ms
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.text import Line, Table, section
 from callsheet.cli.views import bundles
+from callsheet.cli.views.summary import summary_json, summary_lines
 from callsheet.cli.views.times import local
 from callsheet.model.launch import Moment
-from callsheet.model.status import BundleStatus
 
 
 def _moment(text: str) -> Moment:
@@ -43,14 +42,15 @@ def simulate(invocation: Invocation, files: Sequence[str], start_ms: int | None,
         result = simulation.simulate(manifests, start_ms=start_ms, until_ms=until_ms)
     for warning in result.warnings:
         output.note(f"warning: {warning}")
-    output.answer(lambda: bundles.bundles_json(result.bundles), lambda: _lines(result.bundles, result.ended_ms))
+    output.answer(
+        lambda: bundles.bundles_json(result.bundles) | {"summary": summary_json(result.summary)},
+        lambda: _lines(result),
+    )
 
 
-def _lines(statuses: Sequence[BundleStatus], ended_ms: int) -> list[Line]:
-    phases = ", ".join(f"{count} {phase}" for phase, count in Counter(each.phase for each in statuses).most_common())
+def _lines(result: simulation.Simulated) -> list[Line]:
     return [
-        *Table(*bundles.HEADERS).lines(map(bundles.bundle_row, statuses)),
-        *section("Bookings", bundles.booking_lines(statuses)),
-        "",
-        f"At {local(ended_ms)}: {phases or 'no bundles'}.",
+        *Table(*bundles.HEADERS).lines(map(bundles.bundle_row, result.bundles)),
+        *section("Bookings", bundles.booking_lines(result.bundles)),
+        *summary_lines(result.summary),
     ]

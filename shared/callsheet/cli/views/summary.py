@@ -1,0 +1,122 @@
+"""A simulation's summary."""
+
+from collections.abc import Sequence
+from statistics import median_low
+
+from callsheet.cli.output import Json
+from callsheet.cli.text import NOTHING, Line, Table, section
+from callsheet.cli.views.bundles import phase_text, reasons_json
+from callsheet.cli.views.times import local, utc
+from callsheet.manifest.writing import write_amounts
+from callsheet.model.queue import show_amount
+from callsheet.model.status import BundleStatus
+from callsheet.model.units import format_duration
+from callsheet.simulation.summary import Displaced, PoolUse, ResourceUse, Summary, Wait
+
+_ROWS_SHOWN = 10
+
+
+def summary_json(summary: Summary) -> Json:
+    return {
+        "from": utc(summary.start_ms),
+        "to": utc(summary.end_ms),
+        "phases": {phase.value: count for phase, count in summary.phases.items()},
+        "pools": list(map(_pool_json, summary.pools)),
+        "waits": list(map(_wait_json, summary.waits)),
+        "displacements": list(map(_displaced_json, summary.displacements)),
+        "missed": list(map(_missed_json, summary.missed)),
+    }
+
+
+def _pool_json(pool: PoolUse) -> Json:
+    return {
+        "name": pool.name,
+        "nodes": pool.nodes,
+        "total": write_amounts({each.resource: each.total for each in pool.resources}),
+        "mean": write_amounts({each.resource: each.mean for each in pool.resources}),
+        "peak": write_amounts({each.resource: each.peak for each in pool.resources}),
+        "peakAt": {each.resource: utc(each.peak_ms) for each in pool.resources},
+    }
+
+
+def _wait_json(wait: Wait) -> Json:
+    return {
+        "bundleId": wait.bundle_id,
+        "band": wait.band.value,
+        "due": utc(wait.due_ms),
+        "started": utc(wait.started_ms),
+        "seconds": wait.waited_ms / 1000,
+        "code": wait.reason.code.value,
+    }
+
+
+def _displaced_json(each: Displaced) -> Json:
+    return {
+        "bundleId": each.bundle_id,
+        "by": each.by,
+        "at": utc(each.at_ms),
+        "moved": each.moved,
+        "resumed": utc(each.resumed_ms),
+    }
+
+
+def _missed_json(status: BundleStatus) -> Json:
+    return {
+        "bundleId": status.bundle_id,
+        "band": status.band.value,
+        "phase": status.phase.value,
+        "start": utc(status.start_ms),
+        "reasons": reasons_json(status.reasons),
+    }
+
+
+def summary_lines(summary: Summary) -> list[Line]:
+    use = Table("POOL", "NODES", "RESOURCE", "TOTAL", "MEAN", "PEAK", "PEAK AT").lines(
+        [pool.name, str(pool.nodes), *_use_row(each)] for pool in summary.pools for each in pool.resources
+    )
+    waits = Table("BUNDLE", "BAND", "DUE", "WAITED", "REASON").lines(map(_wait_row, summary.waits[:_ROWS_SHOWN]))
+    displaced = Table("BUNDLE", "FOR", "AT", "THEN").lines(map(_displaced_row, summary.displacements[:_ROWS_SHOWN]))
+    missed = Table("BUNDLE", "PHASE", "BAND", "START", "REASON").lines(map(_missed_row, summary.missed[:_ROWS_SHOWN]))
+    median = f", median {format_duration(median_low(each.waited_ms for each in summary.waits))}" if waits else ""
+    phases = ", ".join(f"{count} {phase}" for phase, count in summary.phases.items())
+    return [
+        *section(f"Use of pools from {local(summary.start_ms)}", use),
+        *_some_of("Waits", waits, len(summary.waits), median),
+        *_some_of("Displacements", displaced, len(summary.displacements)),
+        *_some_of("Missed, failed or refused", missed, len(summary.missed)),
+        "",
+        f"At {local(summary.end_ms)}: {phases or 'no bundles'}.",
+    ]
+
+
+def _some_of(heading: str, table: Sequence[Line], count: int, remark: str = "") -> list[Line]:
+    if not count:
+        return section(heading, ["none"])
+    more = [f"and {count - _ROWS_SHOWN} more, which -o json lists"] if count > _ROWS_SHOWN else []
+    return section(f"{heading} ({count}{remark})", [*table, *more])
+
+
+def _use_row(use: ResourceUse) -> list[str]:
+    mean, peak = (f"{show_amount(use.resource, each)} ({each / use.total:.0%})" for each in (use.mean, use.peak))
+    return [use.resource, show_amount(use.resource, use.total), mean, peak, local(use.peak_ms if use.peak else None)]
+
+
+def _wait_row(wait: Wait) -> list[str]:
+    waited = format_duration(wait.waited_ms) + (" so far" if wait.started_ms is None else "")
+    return [wait.bundle_id, wait.band.value, local(wait.due_ms), waited, wait.reason.code.value]
+
+
+def _displaced_row(each: Displaced) -> list[str]:
+    if each.moved:
+        then = "moved, and kept its window"
+    elif each.resumed_ms is None:
+        then = "did not resume"
+    else:
+        pause_ms = each.resumed_ms - each.at_ms
+        then = f"resumed after {format_duration(pause_ms)}" if pause_ms > 0 else "resumed at once"
+    return [each.bundle_id, each.by or "a later booking", local(each.at_ms), then]
+
+
+def _missed_row(status: BundleStatus) -> list[str]:
+    why = "; ".join(each.message for each in status.reasons[:2]) or NOTHING
+    return [status.bundle_id, phase_text(status.phase), status.band.value, local(status.start_ms), why]
