@@ -11,8 +11,8 @@ from pathlib import Path
 
 import uvloop
 
-from callsheet.cli.views.bundles import bundles_json
 from callsheet.client import Client
+from callsheet.json_views.bundles import bundles_json
 from tests.bench.workload import count_booked, write_lines
 from tests.support.builders import read
 from tests.support.live import callsheet, up

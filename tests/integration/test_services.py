@@ -8,8 +8,8 @@ from collections import Counter
 import pytest
 
 from callsheet.bus.nats_bus import NatsBus
-from callsheet.cli.views.bundles import bundles_json
 from callsheet.client import Client
+from callsheet.json_views.bundles import bundles_json
 from callsheet.kit.discovery import load_agent, load_service
 from callsheet.kit.process import run_service
 from callsheet.model.capabilities import DECKLINK

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from callsheet.cli.views.bundles import bundle_json, bundles_json
+from callsheet.json_views.bundles import bundle_json, bundles_json
 from callsheet.model.status import Result
 from tests.support import verify
 from tests.support.brute_force import Fleet, instances

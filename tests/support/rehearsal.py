@@ -13,9 +13,9 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
-from callsheet.cli.views.bundles import bundles_json
 from callsheet.client import Applicable
 from callsheet.clock import run_virtually
+from callsheet.json_views.bundles import bundles_json
 from callsheet.manifest import Manifests, to_document
 from callsheet.model.booking import Booking
 from callsheet.model.events import EventType

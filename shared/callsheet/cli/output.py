@@ -4,13 +4,11 @@ import contextlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
 import click
 
 from callsheet.cli.text import Line, Tinted, plain
-
-Json = dict[str, Any]
+from callsheet.json_views.values import Json
 
 
 class OutputClosed(Exception):

@@ -9,6 +9,7 @@ from callsheet.bus.interface import Bus
 from callsheet.client import retrying
 from callsheet.client.asking import Asker, new_request_id
 from callsheet.client.confirming import until_agents_know
+from callsheet.client.logs import read_tail
 from callsheet.client.pages import Pages
 from callsheet.client.submitting import Applicable, Outcome, Submitter
 from callsheet.client.whatif import collect
@@ -68,6 +69,10 @@ class Client:
     async def close(self) -> None:
         await self._bus.close()
         self._tracing.shutdown()
+
+    def connected_since_ms(self) -> int | None:
+        """On the monotonic clock. It moves at each reconnect, and is None while the link is down."""
+        return self._bus.connected_since_ms()
 
     async def __aenter__(self) -> Self:
         return self
@@ -262,6 +267,10 @@ class Client:
                     return
                 await asyncio.sleep(_POLL_MS / 1000)
             request = request.replace(offset=chunk.next_offset)
+
+    async def log_tail(self, bundle_id: str, booking: Booking, max_bytes: int) -> bytes:
+        """The end of what the job wrote."""
+        return await read_tail(self._asker, bundle_id, booking, max_bytes)
 
     async def _set_cordon(self, node_id: str, *, cordoned: bool) -> bool:
         request = requests.Cordon(request_id=new_request_id(), node_id=node_id, cordoned=cordoned)

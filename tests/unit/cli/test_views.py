@@ -1,9 +1,12 @@
 import pytest
 
 from callsheet.cli.commands.wait import has_reached
-from callsheet.cli.views.bundles import bundle_json, bundle_row, verdict_json
-from callsheet.cli.views.details import explanation_json, explanation_lines
-from callsheet.cli.views.nodes import node_json, node_row
+from callsheet.cli.views.bundles import bundle_row
+from callsheet.cli.views.details import explanation_lines
+from callsheet.cli.views.nodes import node_row
+from callsheet.json_views.bundles import bundle_json, verdict_json
+from callsheet.json_views.details import explanation_json
+from callsheet.json_views.nodes import node_json
 from callsheet.model.booking import Booking, Slots
 from callsheet.model.bundle import Band, Replica
 from callsheet.model.inventory import AssignedJob, Inventory

@@ -10,8 +10,9 @@ from callsheet.cli.invocation import Invocation
 from callsheet.cli.local.data_dir import write_private
 from callsheet.cli.output import Output
 from callsheet.cli.text import counted
-from callsheet.cli.views.times import local, utc
+from callsheet.cli.views.times import local
 from callsheet.errors import InvalidInput
+from callsheet.json_views.values import utc
 from callsheet.model.records import NodeRecord, Spec
 from callsheet.store.backup import restore_snapshot, take_snapshot
 from callsheet.store.redis_link import FORMAT_VERSION, RedisLink

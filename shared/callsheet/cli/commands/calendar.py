@@ -3,12 +3,12 @@
 import time
 
 from callsheet.cli.invocation import Invocation
-from callsheet.cli.output import Json
 from callsheet.cli.text import Table, listed
 from callsheet.cli.views.bundles import OPEN_ENDED
-from callsheet.cli.views.times import local, utc
+from callsheet.cli.views.times import local
 from callsheet.client.calendar import Entry, entries, to_ics
 from callsheet.errors import NotFound
+from callsheet.json_views.calendar import entry_json
 
 _HEADERS = ("START", "STOP", "BUNDLE", "STATUS", "POOL", "NODES")
 
@@ -32,19 +32,9 @@ async def show_calendar(
     else:
         if not found and not output.as_json:
             output.note("Nothing is in the calendar.")
-        output.answer(lambda: {"calendar": list(map(_json, found))}, lambda: Table(*_HEADERS).lines(map(_row, found)))
-
-
-def _json(entry: Entry) -> Json:
-    return {
-        "bundleId": entry.status.bundle_id,
-        "status": entry.certainty,
-        "start": utc(entry.start_ms),
-        "stop": utc(entry.stop_ms),
-        "pool": entry.status.pool,
-        "queue": entry.status.queue,
-        "nodes": entry.nodes,
-    }
+        output.answer(
+            lambda: {"calendar": list(map(entry_json, found))}, lambda: Table(*_HEADERS).lines(map(_row, found))
+        )
 
 
 def _row(entry: Entry) -> list[str]:

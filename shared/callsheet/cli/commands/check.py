@@ -13,7 +13,8 @@ from callsheet.cli import kube_options
 from callsheet.cli.declare import command
 from callsheet.cli.invocation import Exit, Invocation
 from callsheet.cli.views import report
-from callsheet.cli.views.usage import usage_json, usage_lines
+from callsheet.cli.views.usage import usage_lines
+from callsheet.json_views.audit import report_json, usage_json
 from callsheet.model.audit import FindingCode, Severity
 from callsheet.model.findings import suggest
 from callsheet.model.quantity import parse_quantity
@@ -81,9 +82,7 @@ def check(
     else:
         snapshot = _own_fleet(invocation)
     findings = audit(snapshot, {code for codes in ignore for code in codes})
-    invocation.output.answer(
-        lambda: report.report_json(snapshot, findings), lambda: report.report_lines(snapshot, findings)
-    )
+    invocation.output.answer(lambda: report_json(snapshot, findings), lambda: report.report_lines(snapshot, findings))
     return Exit.answering(not any(finding.code.severity in _FAILING[fail_on] for finding in findings))
 
 

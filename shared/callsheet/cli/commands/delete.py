@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import click
 
-from callsheet.cli.commands.wait import await_phase
 from callsheet.cli.declare import command, duration_ms, kind_and_name
 from callsheet.cli.invocation import Exit, Invocation
 from callsheet.client import Client
+from callsheet.client.waiting import await_phase
 from callsheet.errors import NotFound
 from callsheet.model.events import ObjectKind
 from callsheet.model.status import BundleStatus, Phase

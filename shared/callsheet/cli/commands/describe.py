@@ -7,10 +7,15 @@ import click
 from callsheet.cli.declare import command, kind_and_name
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.output import Output
-from callsheet.cli.views import bundles, details, nodes, series
-from callsheet.cli.views.events import events_json, history_lines
+from callsheet.cli.views import details, nodes, series
+from callsheet.cli.views.events import history_lines
 from callsheet.client import Client
 from callsheet.errors import NotFound
+from callsheet.json_views.bundles import bundles_json
+from callsheet.json_views.catalogue import series_json
+from callsheet.json_views.details import detail_json, explanation_json
+from callsheet.json_views.events import events_json
+from callsheet.json_views.nodes import node_json
 from callsheet.model.events import ObjectKind
 
 _RECENT_EVENTS = 20
@@ -30,7 +35,7 @@ async def _describe_bundle(client: Client, bundle_id: str, output: Output) -> No
     detail = await client.describe(bundle_id)
     events = await client.events(bundle_id, ObjectKind.BUNDLE, _RECENT_EVENTS)
     output.answer(
-        lambda: details.detail_json(detail) | events_json(events),
+        lambda: detail_json(detail) | events_json(events),
         lambda: details.detail_lines(detail) + history_lines(events),
     )
 
@@ -39,7 +44,7 @@ async def _describe_series(client: Client, series_id: str, output: Output) -> No
     (status,) = await client.series(series_id)
     events = await client.events(series_id, ObjectKind.SERIES, _RECENT_EVENTS)
     output.answer(
-        lambda: series.series_json(status) | bundles.bundles_json(status.occurrences) | events_json(events),
+        lambda: series_json(status) | bundles_json(status.occurrences) | events_json(events),
         lambda: series.series_lines(status) + history_lines(events),
     )
 
@@ -49,7 +54,7 @@ async def _describe_node(client: Client, node_id: str, output: Output) -> None:
         raise NotFound(f"there is no node {node_id!r}")
     events = await client.events(node_id, ObjectKind.NODE, _RECENT_EVENTS)
     output.answer(
-        lambda: nodes.node_json(found[0]) | events_json(events),
+        lambda: node_json(found[0]) | events_json(events),
         lambda: nodes.node_lines(found[0]) + history_lines(events),
     )
 
@@ -63,6 +68,4 @@ async def explain(invocation: Invocation, bundle_id: str) -> None:
     """
     async with await invocation.connect() as client:
         explanation = await client.explain(bundle_id)
-    invocation.output.answer(
-        lambda: details.explanation_json(explanation), lambda: details.explanation_lines(explanation)
-    )
+    invocation.output.answer(lambda: explanation_json(explanation), lambda: details.explanation_lines(explanation))

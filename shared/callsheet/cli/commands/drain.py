@@ -11,6 +11,7 @@ from callsheet.cli.output import Output
 from callsheet.cli.text import Table, counted
 from callsheet.cli.views import drains
 from callsheet.client import Client
+from callsheet.json_views.drains import drain_json, drain_result
 from callsheet.model.drain import DrainStatus, DrainStep
 
 _POLL_S = 0.2
@@ -44,7 +45,7 @@ async def drain(
         if waits:
             status = await _follow(client, status, timeout_ms, output)
     blocked = sum(item.step is DrainStep.BLOCKED for item in status.items)
-    result = _result(status, blocked, dry_run)
+    result = drain_result(status, dry_run=dry_run)
     wording = {
         "drained": "is drained",
         "drainable": "can be drained; nothing was changed",
@@ -54,22 +55,12 @@ async def drain(
     }
     rows = [] if waits else map(drains.item_row, status.items)
     output.answer(
-        lambda: drains.drain_json(status, result),
+        lambda: drain_json(status, result),
         lambda: [*Table(*drains.HEADERS).lines(rows), f"node {node_id} {wording[result]}"],
     )
     if result in ("draining", "blocked") and not dry_run:
         output.note(f"The drain goes on. Repeat the command to follow it; `callsheet uncordon {node_id}` ends it.")
     return Exit.answering(not status.items if waits else not (dry_run and blocked))
-
-
-def _result(status: DrainStatus, blocked: int, dry_run: bool) -> str:
-    if dry_run:
-        return "blocked" if blocked else "drainable"
-    if not status.items:
-        return "drained"
-    if not status.draining:
-        return "cancelled"
-    return "blocked" if blocked else "draining"
 
 
 async def _follow(client: Client, status: DrainStatus, timeout_ms: int | None, output: Output) -> DrainStatus:

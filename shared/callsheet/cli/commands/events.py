@@ -7,7 +7,8 @@ import click
 from callsheet.cli.declare import command, kind_and_name, watch_option
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.text import Table
-from callsheet.cli.views.events import HEADERS, event_row, events_json
+from callsheet.cli.views.events import HEADERS, event_row
+from callsheet.json_views.events import events_json
 from callsheet.model.events import Event, EventType, ObjectKind
 
 

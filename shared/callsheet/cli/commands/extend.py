@@ -7,6 +7,7 @@ from callsheet.cli.invocation import Exit, Invocation
 from callsheet.cli.text import Line, section
 from callsheet.cli.views import bundles
 from callsheet.cli.views.times import local
+from callsheet.json_views.bundles import verdict_json
 from callsheet.model.status import Result, Verdict
 
 
@@ -23,7 +24,7 @@ async def extend(invocation: Invocation, bundle_id: str, by_ms: int) -> Exit:
         raise click.BadParameter("it must be longer than zero", param_hint="--by")
     async with await invocation.connect() as client:
         verdict = await client.extend(bundle_id, by_ms)
-    invocation.output.answer(lambda: {"bundles": [bundles.verdict_json(verdict)]}, lambda: _lines(verdict))
+    invocation.output.answer(lambda: {"bundles": [verdict_json(verdict)]}, lambda: _lines(verdict))
     return Exit.answering(verdict.result is not Result.REJECTED)
 
 

@@ -13,11 +13,17 @@ from pydantic.alias_generators import to_camel
 from callsheet.cli.commands.calendar import show_calendar
 from callsheet.cli.declare import KindChoice, command, watch_option
 from callsheet.cli.invocation import Invocation
-from callsheet.cli.output import Json, Output
+from callsheet.cli.output import Output
 from callsheet.cli.text import Table
 from callsheet.cli.views import bundles, catalogue, dead_letters, findings, nodes, queues, series
 from callsheet.client import Client
 from callsheet.errors import NotFound, Unreachable
+from callsheet.json_views.audit import open_finding_json
+from callsheet.json_views.bundles import bundle_json
+from callsheet.json_views.catalogue import pool_json, queue_json, series_json, template_json
+from callsheet.json_views.dead_letters import letter_json
+from callsheet.json_views.nodes import node_json
+from callsheet.json_views.values import Json
 from callsheet.model.events import Event
 from callsheet.model.status import BundleStatus
 
@@ -48,7 +54,7 @@ LISTINGS: dict[str, Listing[Any]] = {
         lambda status: status.bundle_id,
         bundles.HEADERS,
         bundles.bundle_row,
-        bundles.bundle_json,
+        bundle_json,
         "Submit one with `callsheet apply`.",
     ),
     "series": Listing(
@@ -56,7 +62,7 @@ LISTINGS: dict[str, Listing[Any]] = {
         lambda status: status.series.series_id,
         series.HEADERS,
         series.series_row,
-        series.series_json,
+        series_json,
         "Submit one with `callsheet apply`.",
     ),
     "nodes": Listing(
@@ -64,7 +70,7 @@ LISTINGS: dict[str, Listing[Any]] = {
         lambda status: status.inventory.node.node_id,
         nodes.HEADERS,
         nodes.node_row,
-        nodes.node_json,
+        node_json,
         "Add this machine with `callsheet agent`.",
     ),
     "pools": Listing(
@@ -72,7 +78,7 @@ LISTINGS: dict[str, Listing[Any]] = {
         lambda status: status.pool.name,
         catalogue.POOL_HEADERS,
         catalogue.pool_row,
-        catalogue.pool_json,
+        pool_json,
         "A node that names a pool creates it.",
     ),
     "queues": Listing(
@@ -80,7 +86,7 @@ LISTINGS: dict[str, Listing[Any]] = {
         lambda status: status.queue.name,
         queues.HEADERS,
         queues.queue_row,
-        queues.queue_json,
+        queue_json,
         "Submit one with `callsheet apply`.",
     ),
     "findings": Listing(
@@ -88,7 +94,7 @@ LISTINGS: dict[str, Listing[Any]] = {
         lambda each: each.key,
         findings.HEADERS,
         findings.open_finding_row,
-        findings.open_finding_json,
+        open_finding_json,
         "The auditor has none open; `callsheet check` looks right now.",
     ),
     "templates": Listing(
@@ -96,7 +102,7 @@ LISTINGS: dict[str, Listing[Any]] = {
         lambda template: template.key,
         catalogue.TEMPLATE_HEADERS,
         catalogue.template_row,
-        catalogue.template_json,
+        template_json,
         "Submit one with `callsheet apply`.",
     ),
     "dead-letters": Listing(
@@ -104,7 +110,7 @@ LISTINGS: dict[str, Listing[Any]] = {
         lambda letter: letter.key,
         dead_letters.HEADERS,
         dead_letters.letter_row,
-        dead_letters.letter_json,
+        letter_json,
         "No service has given up on anything.",
     ),
 }

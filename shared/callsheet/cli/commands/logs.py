@@ -10,14 +10,16 @@ import click
 
 from callsheet.cli.declare import command
 from callsheet.cli.invocation import Invocation
-from callsheet.cli.output import Json, Output
+from callsheet.cli.output import Output
 from callsheet.cli.text import plain
-from callsheet.cli.views.bundles import instance_json
 from callsheet.client import Client
+from callsheet.client.logs import choose_logs, log_label
 from callsheet.errors import NotFound
+from callsheet.json_views.bundles import instance_json
+from callsheet.json_views.values import Json
 from callsheet.model.booking import Booking
 from callsheet.model.bundle import Replica
-from callsheet.model.status import BundleStatus, Phase
+from callsheet.model.status import Phase
 
 _RETRY_S = 0.25
 _LAST_WORDS_S = 1
@@ -42,32 +44,12 @@ async def logs(
         if follow and status.phase is Phase.PENDING:
             output.note(f"{bundle_id} is pending; waiting for it to be booked")
             status = await client.wait(bundle_id, *set(Phase) - {Phase.PENDING}) or status
-        bookings = _choose(status, job, instance, replica)
+        bookings = choose_logs(status, job, instance, replica)
         printers = [_Printer(booking, output, labelled=len(bookings) > 1) for booking in bookings]
         if follow:
             await _follow(client, bundle_id, printers)
         else:
             await _read(client, bundle_id, printers, output)
-
-
-def _choose(status: BundleStatus, job: str | None, instance: int | None, replica: str | None) -> list[Booking]:
-    """The newest booking of each instance that matches."""
-    if not status.bookings:
-        raise NotFound(f"{status.bundle_id} is {status.phase}, so it has no logs; see `callsheet explain`")
-    by_age = sorted(status.bookings, key=lambda booking: booking.serial)
-    newest = {(each.job, each.instance, each.replica): each for each in by_age}
-    chosen = [
-        each
-        for each in newest.values()
-        if job in (None, each.job) and instance in (None, each.instance) and replica in (None, each.replica)
-    ]
-    if not chosen:
-        raise NotFound(f"{status.bundle_id} has no such job; it has {', '.join(map(_label, newest.values()))}")
-    return chosen
-
-
-def _label(booking: Booking) -> str:
-    return f"{booking.job}/{booking.instance}{' backup' * (booking.replica is Replica.BACKUP)}"
 
 
 class _Printer:
@@ -76,7 +58,7 @@ class _Printer:
     def __init__(self, booking: Booking, output: Output, *, labelled: bool) -> None:
         self.booking = booking
         self._output = output
-        self._prefix = f"[{_label(booking)}] " if labelled else ""
+        self._prefix = f"[{log_label(booking)}] " if labelled else ""
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._open_line = ""
 
@@ -111,7 +93,7 @@ async def _read(client: Client, bundle_id: str, printers: Sequence[_Printer], ou
         try:
             data = b"".join([chunk async for chunk in client.logs(bundle_id, printer.booking)])
         except NotFound as error:
-            missing.append(f"{_label(printer.booking)}: {error}")
+            missing.append(f"{log_label(printer.booking)}: {error}")
             continue
         if output.as_json:
             documents.append(printer.json(data))

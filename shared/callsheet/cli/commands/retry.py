@@ -5,9 +5,9 @@ import click
 from callsheet.cli.declare import command
 from callsheet.cli.invocation import Exit, Invocation
 from callsheet.cli.text import Table
-from callsheet.cli.views.dead_letters import letter_json
 from callsheet.client.retrying import Retried
 from callsheet.errors import NotFound
+from callsheet.json_views.dead_letters import letter_json
 
 
 @command()

@@ -13,6 +13,7 @@ from callsheet.cli.text import Line, Table, section
 from callsheet.cli.views import bundles
 from callsheet.cli.views.summary import summary_json, summary_lines
 from callsheet.cli.views.times import local
+from callsheet.json_views.bundles import bundles_json
 from callsheet.model.launch import Moment
 
 
@@ -43,7 +44,7 @@ def simulate(invocation: Invocation, files: Sequence[str], start_ms: int | None,
     for warning in result.warnings:
         output.note(f"warning: {warning}")
     output.answer(
-        lambda: bundles.bundles_json(result.bundles) | {"summary": summary_json(result.summary)},
+        lambda: bundles_json(result.bundles) | {"summary": summary_json(result.summary)},
         lambda: _lines(result),
     )
 

@@ -11,6 +11,7 @@ from callsheet.cli.output import Output
 from callsheet.cli.text import section
 from callsheet.cli.views import bundles
 from callsheet.client import Outcome
+from callsheet.json_views.bundles import verdict_json
 from callsheet.manifest import Manifests
 from callsheet.model.events import ObjectKind
 from callsheet.model.status import Phase, Result
@@ -71,7 +72,7 @@ def _show(outcome: Outcome, output: Output, *, with_bookings: bool = False) -> N
     if output.as_json:
         for line in others:
             output.note(line)
-        output.document({"bundles": [bundles.verdict_json(verdict) for verdict in outcome.bundles]})
+        output.document({"bundles": [verdict_json(verdict) for verdict in outcome.bundles]})
         return
     output.show([*others, *bundles.verdict_lines(outcome.bundles)])
     output.show(section("Displaces", bundles.displacement_lines(outcome.bundles)))

@@ -12,6 +12,7 @@ from callsheet.cli.output import Output
 from callsheet.cli.text import counted, listed
 from callsheet.cli.views import losses
 from callsheet.errors import InvalidInput
+from callsheet.json_views.losses import each_json, loss_json
 from callsheet.model.status import Phase
 from callsheet.model.whatif import FailureDomain, Loss, WhatIf
 
@@ -61,9 +62,9 @@ def whatif(
 
         answer = uvloop.run(_ask_the_placer(invocation, lose, domain))
     if domain is None:
-        output.answer(lambda: losses.loss_json(answer), lambda: losses.loss_lines(answer))
+        output.answer(lambda: loss_json(answer), lambda: losses.loss_lines(answer))
     else:
-        output.answer(lambda: losses.each_json(answer, domain), lambda: losses.each_lines(answer, domain))
+        output.answer(lambda: each_json(answer, domain), lambda: losses.each_lines(answer, domain))
     return Exit.answering(not any(scenario.dark for scenario in answer.scenarios))
 
 

@@ -1,40 +1,12 @@
 """One bundle in full, and the explanation of why it waits."""
 
-from callsheet.cli.output import Json
 from callsheet.cli.text import NOTHING, Line, Table, fields, section
 from callsheet.cli.views import bundles
-from callsheet.cli.views.times import local, utc
-from callsheet.manifest import to_document
+from callsheet.cli.views.times import local
+from callsheet.json_views.details import reported_jobs
 from callsheet.model.agent import JobState
 from callsheet.model.booking import Booking
-from callsheet.model.status import BundleDetail, Explanation, NearestMiss, Phase
-
-
-def detail_json(detail: BundleDetail) -> Json:
-    status = detail.status
-    return bundles.bundle_json(status) | {
-        "pool": status.pool,
-        "queue": status.queue,
-        "band": status.band.value,
-        "submitted": utc(detail.submitted_ms),
-        "start": utc(status.start_ms),
-        "stop": utc(status.stop_ms),
-        "rejection": bundles.reasons_json(status.rejection),
-        "jobs": [_job_json(booking, state) for booking, state in _reported_jobs(detail)],
-        "traceId": detail.trace_id,
-        "manifest": to_document(detail.bundle),
-    }
-
-
-def _job_json(booking: Booking, state: JobState) -> Json:
-    return bundles.instance_json(booking) | {
-        "phase": state.phase.value,
-        "attempt": state.attempt,
-        "started": utc(state.started_ms),
-        "ended": utc(state.ended_ms),
-        "exitCode": state.exit_code,
-        "message": state.message,
-    }
+from callsheet.model.status import BundleDetail, Explanation, Phase
 
 
 def detail_lines(detail: BundleDetail) -> list[Line]:
@@ -57,7 +29,7 @@ def detail_lines(detail: BundleDetail) -> list[Line]:
         *section("Reasons", bundles.reason_lines(status.reasons)),
         *section("The last change was rejected", bundles.reason_lines(status.rejection)),
         *section("Bookings", Table(*bundles.BOOKING_HEADERS).lines(map(bundles.booking_row, status.bookings))),
-        *section("Jobs", jobs.lines(_job_row(booking, state) for booking, state in _reported_jobs(detail))),
+        *section("Jobs", jobs.lines(_job_row(booking, state) for booking, state in reported_jobs(detail))),
     ]
 
 
@@ -73,33 +45,6 @@ def _job_row(booking: Booking, state: JobState) -> list[str]:
         NOTHING if state.exit_code is None else str(state.exit_code),
         state.message,
     ]
-
-
-def _reported_jobs(detail: BundleDetail) -> list[tuple[Booking, JobState]]:
-    states = {state.serial: state for state in detail.jobs}
-    return [(booking, states[booking.serial]) for booking in detail.status.bookings if booking.serial in states]
-
-
-def explanation_json(explanation: Explanation) -> Json:
-    miss = explanation.nearest_miss
-    return bundles.bundle_json(explanation.status) | {
-        "rejection": bundles.reasons_json(explanation.status.rejection),
-        "nearestMiss": _miss_json(miss) if miss else None,
-        "held": [bundles.booking_json(booking) for booking in explanation.held],
-        "earliestStart": utc(explanation.earliest_start_ms),
-    }
-
-
-def _miss_json(miss: NearestMiss) -> Json:
-    return {
-        "job": miss.job,
-        "nodeId": miss.node_id,
-        "shortfalls": bundles.reasons_json(miss.shortfalls),
-        "holders": [
-            {"bundleId": holder.bundle_id, "band": holder.band.value} | bundles.booking_json(holder.booking)
-            for holder in miss.holders
-        ],
-    }
 
 
 def explanation_lines(explanation: Explanation) -> list[Line]:

@@ -1,21 +1,10 @@
 """What is still on a node that is being drained."""
 
-from callsheet.cli.output import Json
 from callsheet.cli.text import Tinted
-from callsheet.cli.views.bundles import booking_json, reasons_json
 from callsheet.cli.views.times import local
-from callsheet.model.drain import DrainItem, DrainStatus, DrainStep
+from callsheet.model.drain import DrainItem, DrainStep
 
 HEADERS = ("BUNDLE", "JOB", "STEP", "DETAIL")
-
-
-def drain_json(status: DrainStatus, result: str) -> Json:
-    return {"nodeId": status.node_id, "result": result, "bookings": [_item_json(item) for item in status.items]}
-
-
-def _item_json(item: DrainItem) -> Json:
-    progress = {"step": item.step.value, "toNodeId": item.to_node_id, "reasons": reasons_json(item.reasons)}
-    return {"bundleId": item.bundle_id} | booking_json(item.booking) | progress
 
 
 def item_row(item: DrainItem) -> list[str]:

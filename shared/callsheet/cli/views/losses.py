@@ -2,10 +2,8 @@
 
 from collections import Counter
 
-from callsheet.cli.output import Json
 from callsheet.cli.text import NOTHING, Line, Table, Tinted, counted, listed
-from callsheet.cli.views.bundles import reasons_json
-from callsheet.cli.views.times import local, utc
+from callsheet.cli.views.times import local
 from callsheet.model.reasons import ReasonCode
 from callsheet.model.units import format_duration
 from callsheet.model.whatif import FailureDomain, Impact, LossOutcome, Scenario, WhatIf
@@ -17,40 +15,6 @@ _WORST_FIRST = {
     LossOutcome.UNAFFECTED: "green",
 }
 _NAMES_SHOWN = 4
-
-
-def loss_json(answer: WhatIf) -> Json:
-    return {"at": utc(answer.at_ms)} | _scenario_json(answer.scenarios[0])
-
-
-def each_json(answer: WhatIf, domain: FailureDomain) -> Json:
-    return {
-        "at": utc(answer.at_ms),
-        "each": domain.value,
-        "singlePointsOfFailure": [str(each.lost[0]) for each in answer.scenarios if each.dark],
-        "scenarios": [_scenario_json(each) for each in answer.scenarios],
-    }
-
-
-def _scenario_json(scenario: Scenario) -> Json:
-    return {
-        "lose": [str(loss) for loss in scenario.lost],
-        "nodes": scenario.nodes,
-        "bundles": [_impact_json(each) for each in scenario.bundles],
-    }
-
-
-def _impact_json(impact: Impact) -> Json:
-    return {
-        "bundleId": impact.bundle_id,
-        "outcome": impact.outcome.value,
-        "band": impact.band.value,
-        "from": utc(impact.at_ms),
-        "movedTo": list(impact.moved_to),
-        "fenceWait": format_duration(impact.fence_wait_ms) if impact.fence_wait_ms else None,
-        "displacedBy": impact.displaced_by,
-        "reasons": reasons_json(impact.reasons),
-    }
 
 
 def loss_lines(answer: WhatIf) -> list[Line]:

@@ -2,23 +2,10 @@
 
 from collections.abc import Mapping
 
-from callsheet.cli.output import Json
 from callsheet.cli.text import NOTHING, Tinted, listed
-from callsheet.cli.views.nodes import manifest_fields
-from callsheet.manifest.writing import write_amounts
 from callsheet.model.queue import QueueStatus, show_amount
 
 HEADERS = ("QUEUE", "COHORT", "QUOTA", "USAGE", "BORROWED", "ADMITTED", "PENDING")
-
-
-def queue_json(status: QueueStatus) -> Json:
-    return manifest_fields(status.queue) | {
-        "usage": write_amounts(dict.fromkeys(status.queue.quota, 0) | status.usage),
-        "borrowed": write_amounts(dict.fromkeys(status.queue.quota, 0) | status.borrowed),
-        "lendable": write_amounts(status.lendable),
-        "admitted": status.admitted,
-        "pending": status.pending,
-    }
 
 
 def queue_row(status: QueueStatus) -> list[str]:

@@ -1,18 +1,13 @@
 """Series, with how their coming occurrences stand."""
 
-from callsheet.cli.output import Json
 from callsheet.cli.text import NOTHING, Line, Table, fields, section
 from callsheet.cli.views import bundles
-from callsheet.cli.views.nodes import manifest_fields
-from callsheet.cli.views.times import local, utc
+from callsheet.cli.views.times import local
+from callsheet.json_views.nodes import manifest_fields
 from callsheet.model.series import SeriesStatus
 from callsheet.model.units import format_duration
 
 HEADERS = ("SERIES", "RULE", "ZONE", "DURATION", "NEXT", "OCCURRENCES")
-
-
-def series_json(status: SeriesStatus) -> Json:
-    return manifest_fields(status.series) | {"nextStart": utc(status.next_start_ms), "occurrences": status.phases}
 
 
 def series_row(status: SeriesStatus) -> list[str]:

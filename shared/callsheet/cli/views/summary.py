@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from statistics import median_low
 
-from callsheet.cli.output import Json
 from callsheet.cli.text import NOTHING, Line, Table, section
-from callsheet.cli.views.bundles import phase_text, reasons_json
-from callsheet.cli.views.times import local, utc
+from callsheet.cli.views.bundles import phase_text
+from callsheet.cli.views.times import local
+from callsheet.json_views.bundles import reasons_json
+from callsheet.json_views.values import Json, utc
 from callsheet.manifest.writing import write_amounts
 from callsheet.model.queue import show_amount
 from callsheet.model.status import BundleStatus

@@ -1,14 +1,9 @@
-"""Times: in UTC for scripts, and on the reader's own clock for people."""
+"""Times on the reader's own clock."""
 
 from functools import lru_cache
 
 from callsheet.cli.text import NOTHING
-from callsheet.model.units import format_time, to_datetime
-
-
-@lru_cache(maxsize=4096)
-def utc(at_ms: int | None) -> str | None:
-    return None if at_ms is None else format_time(at_ms)
+from callsheet.model.units import to_datetime
 
 
 @lru_cache(maxsize=4096)

@@ -2,25 +2,10 @@
 
 from callsheet.check.snapshot import Amounts
 from callsheet.check.usage import Usage
-from callsheet.cli.output import Json
 from callsheet.cli.text import NOTHING, Line, Table, counted
 from callsheet.cli.views.report import UNKNOWN
-from callsheet.model.units import format_bytes, from_milli
-
-
-def usage_json(usage: Usage) -> Json:
-    columns = {"request": _numbers(usage.request), "limit": _numbers(usage.limit), "total": _numbers(usage.total)}
-    return {
-        "nodeCount": None if usage.total is None else len(usage.idle),
-        **{
-            resource: {name: numbers[position] for name, numbers in columns.items()}
-            for position, resource in enumerate(("gpu", "cpu", "memory"))
-        },
-        "nodes": [
-            {"name": node.name, **dict(zip(("idleGpu", "idleCpu", "freeMemory"), _numbers(idle), strict=True))}
-            for node, idle in usage.idle
-        ],
-    }
+from callsheet.json_views.audit import figures_of
+from callsheet.model.units import format_bytes
 
 
 def usage_lines(usage: Usage) -> list[Line]:
@@ -36,16 +21,10 @@ def usage_lines(usage: Usage) -> list[Line]:
     ]
 
 
-def _numbers(amounts: Amounts | None) -> list[int | float | None]:
-    if amounts is None:
-        return [None] * 3
-    return [from_milli(amounts.gpu_milli), from_milli(amounts.cpu_milli), amounts.memory_bytes]
-
-
 def _texts(amounts: Amounts | None) -> list[str]:
     if amounts is None:
         return [UNKNOWN] * 3
-    return [*map(str, _numbers(amounts)[:2]), format_bytes(amounts.memory_bytes)]
+    return [*map(str, figures_of(amounts)[:2]), format_bytes(amounts.memory_bytes)]
 
 
 def _shares(request: Amounts | None, total: Amounts | None) -> list[str]:

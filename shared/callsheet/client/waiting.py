@@ -1,0 +1,39 @@
+"""Waiting for a phase in such a way that a short one cannot be missed."""
+
+import asyncio
+import contextlib
+
+from callsheet.client.client import Client
+from callsheet.errors import NotFound
+from callsheet.model.status import BundleStatus, Phase
+
+_POLL_S = 0.1
+
+_AFTERWARDS = {
+    Phase.BOOKED: (Phase.STARTING, Phase.RUNNING, Phase.DEGRADED, Phase.STOPPING, Phase.COMPLETED, Phase.FAILED),
+    Phase.STARTING: (Phase.RUNNING, Phase.STOPPING, Phase.COMPLETED),
+    Phase.RUNNING: (Phase.STOPPING, Phase.COMPLETED),
+    Phase.STOPPING: (Phase.COMPLETED,),
+}
+"""For a phase, those that show that a bundle has been through it."""
+
+
+def has_reached(now_in: Phase, wanted: Phase) -> bool:
+    gone = wanted is Phase.DELETING and now_in is Phase.DELETED
+    return gone or now_in is wanted or now_in in _AFTERWARDS.get(wanted, ())
+
+
+async def await_phase(client: Client, bundle_id: str, phase: Phase, timeout_ms: int | None) -> BundleStatus | None:
+    """The status once the phase is reached, is out of reach, or the time is up. None if the bundle is gone."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(None if timeout_ms is None else timeout_ms / 1000):
+            while True:
+                status = await client.wait(bundle_id, phase, *_AFTERWARDS.get(phase, ()))
+                # A finished bundle can still be deleted.
+                if status is None or status.phase is phase or phase not in (Phase.DELETING, Phase.DELETED):
+                    return status
+                await asyncio.sleep(_POLL_S)
+    try:
+        return await client.bundle(bundle_id)
+    except NotFound:
+        return None
