@@ -32,6 +32,8 @@ async def list_bundles(store: Store, request: ListBundles) -> BundlePage:
         page = await store.read(follow={Spec: request.cursor})
         bundle_ids = [key for (_, key), each in page.changed if each.record]
         next_cursor = page.cursors[Spec] if page.more else None
+        if request.ids_only:
+            return BundlePage(bundle_ids=tuple(bundle_ids), next_cursor=next_cursor)
     found, now_ms = await _read(store, bundle_ids, named=len(request.bundle_ids) == 1)
     statuses = tuple(bundle_status(*records, now_ms) for records in found)
     unbooked = tuple(

@@ -54,6 +54,15 @@ def redis_servers(text: str) -> Servers:
     return Servers(endpoints, scheme.startswith("rediss"), user, password, master_name, int(database))
 
 
+def http_server(text: str) -> Servers:
+    form = "must be a URL such as http://127.0.0.1:8080"
+    url = _split(text, form)
+    if url.scheme not in ("http", "https") or url.username or url.password:
+        raise ValueError(form)
+    tls = url.scheme == "https"
+    return Servers((_endpoint(url.netloc, 443 if tls else 80, form),), tls)
+
+
 def listen_address(text: str) -> tuple[str, int]:
     host, colon, port = text.rpartition(":")
     if not (colon and host and port.isdecimal() and int(port) < 2**16):

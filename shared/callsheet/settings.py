@@ -1,6 +1,7 @@
 """Settings: from flags, then `CALLSHEET_*` variables, then the file `env` in the data folder."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,8 +17,9 @@ from pydantic import (
     field_validator,
 )
 
-from callsheet.addresses import listen_address, nats_servers, redis_servers
+from callsheet.addresses import http_server, listen_address, nats_servers, redis_servers
 from callsheet.errors import InvalidInput
+from callsheet.model.quantity import parse_quantity
 from callsheet.model.units import DAY_MS, parse_duration_ms
 
 PREFIX = "CALLSHEET_"
@@ -39,7 +41,17 @@ def _duration(value: object) -> object:
     return parse_duration_ms(value) if isinstance(value, str) else value
 
 
+def _size(value: object) -> object:
+    return int(parse_quantity(value)) if isinstance(value, str) else value
+
+
+def _token(text: str) -> None:
+    if not re.fullmatch("[!-~]+", text):
+        raise ValueError("may hold only ASCII letters, digits and punctuation; `openssl rand -hex 32` makes one")
+
+
 Duration = Annotated[int, BeforeValidator(_duration), Field(gt=0)]
+Token = Annotated[str, _readable_by(_token)]
 
 
 def default_data_dir() -> Path:
@@ -64,6 +76,12 @@ class Settings(BaseModel):
     redis_key_file: Path | None = None
     redis_wait_replicas: int = Field(0, ge=0)
     health_address: Annotated[Annotated[str, _readable_by(listen_address)] | None, BeforeValidator(_none_if_off)] = None
+    http_address: Annotated[str, _readable_by(listen_address)] | None = None
+    http_url: Annotated[str, _readable_by(http_server)] | None = None
+    http_token: Token | None = Field(None, repr=False)
+    http_viewer_token: Token | None = Field(None, repr=False)
+    http_max_body: Annotated[int, BeforeValidator(_size), Field(gt=0)] = 8 << 20
+    http_rate_limit: int = Field(100, gt=0)
     secrets_dir: Path | None = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     request_timeout_ms: Duration = 10_000

@@ -25,6 +25,16 @@ class Pages:
             cursor = page.next_cursor
             yield page
 
+    async def bundle_ids(self) -> list[str]:
+        """In order. They cost far less than the bundles."""
+        found: set[str] = set()
+        cursor: int | None = 0
+        while cursor is not None:
+            page = await self._asker.ask(routes.BUNDLES, ListBundles(cursor=cursor, ids_only=True))
+            found.update(page.bundle_ids)
+            cursor = page.next_cursor
+        return sorted(found)
+
     async def findings(self) -> AsyncIterator[tuple[OpenFinding, ...]]:
         """One that changes meanwhile may come twice."""
         cursor: int | None = 0
@@ -33,10 +43,10 @@ class Pages:
             cursor = page.next_cursor
             yield page.findings
 
-    async def nodes(self, node_id: str | None = None) -> AsyncIterator[list[NodeStatus]]:
+    async def nodes(self, node_id: str | None = None, *, after: str = "") -> AsyncIterator[list[NodeStatus]]:
         """By id."""
         seen: dict[str, Sightings] = {}
-        after, more = "", True
+        more = True
         while more:
             page = await self._asker.ask(routes.NODES, ListNodes(node_id=node_id, after=after))
             names = [each.inventory.node.node_id for each in page.nodes]

@@ -16,7 +16,7 @@ def figure(milli: int | None) -> int | float | None:
 
 def report_json(snapshot: Snapshot, findings: Sequence[AuditFinding]) -> Json:
     return {
-        "summary": summary_json(snapshot),
+        "summary": totals_json(snapshot),
         "queues": [queue_figures_json(queue) for queue in snapshot.queues if not queue.slack],
         "findings": list(map(finding_json, findings)),
     }
@@ -27,7 +27,7 @@ def finding_json(finding: AuditFinding) -> Json:
     return {"code": code.value, "severity": code.severity.value, "object": finding.object, "message": finding.message}
 
 
-def summary_json(snapshot: Snapshot) -> Json:
+def totals_json(snapshot: Snapshot) -> Json:
     cards, quota = gpu_totals(snapshot), quota_totals(snapshot)
     figures = {
         "totalGpus": cards and cards.total_milli,

@@ -6,6 +6,7 @@ from callsheet.json_views.values import Json, utc
 from callsheet.model.booking import Booking, Displacement, Slots
 from callsheet.model.reasons import Reason
 from callsheet.model.status import BundleStatus, Result, Verdict
+from callsheet.model.units import from_milli
 
 
 def bundles_json(statuses: Iterable[BundleStatus]) -> Json:
@@ -19,6 +20,29 @@ def bundle_json(status: BundleStatus) -> Json:
         "phase": status.phase.value,
         "reasons": reasons_json(status.reasons),
         "bookings": [booking_json(booking) for booking in status.bookings],
+    }
+
+
+def wide_bundle_json(status: BundleStatus) -> Json:
+    """With all that a timeline draws."""
+    lost = {booking.serial: booking.lost_ms for booking in status.lost}
+    return bundle_json(status) | {
+        "pool": status.pool,
+        "queue": status.queue,
+        "band": status.band.value,
+        "start": utc(status.start_ms),
+        "stop": utc(status.stop_ms),
+        "bookings": [
+            booking_json(booking)
+            | {
+                "serial": booking.serial,
+                "capacity": from_milli(booking.capacity_milli),
+                "gpuShare": from_milli(booking.gpu_share_milli) or None,
+                "superseded": booking.superseded,
+                "lostSince": utc(lost.get(booking.serial, booking.lost_ms)),
+            }
+            for booking in status.bookings
+        ],
     }
 
 

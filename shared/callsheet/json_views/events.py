@@ -8,10 +8,10 @@ from callsheet.telemetry.tracing import trace_id
 
 
 def events_json(events: Iterable[Event]) -> Json:
-    return {"events": [_event_json(event) for event in events]}
+    return {"events": [event_json(event) for event in events]}
 
 
-def _event_json(event: Event) -> Json:
+def event_json(event: Event) -> Json:
     return {
         "time": utc(event.at_ms),
         "type": event.type.value,

@@ -61,4 +61,6 @@ async def run_service(service: Service, settings: Settings, stop: asyncio.Event,
         stopping = asyncio.create_task(stop.wait())
         stopping.add_done_callback(lambda _: runtime.stop())
         cleanup.callback(stopping.cancel)
+        if service.serves:
+            await cleanup.enter_async_context(service.serves(settings))
         await runtime.run(announce)

@@ -1,6 +1,7 @@
 """A service is a value: what it owns and watches, and pure functions from state to changes."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
@@ -8,6 +9,7 @@ from callsheet.kit.state import State
 from callsheet.kit.view import Surroundings, View
 from callsheet.model.base import Model, Record
 from callsheet.model.events import Event, EventType, ObjectKind
+from callsheet.settings import Settings
 from callsheet.store.interface import Ref, Store, Work
 from callsheet.telemetry.metrics import Metric, Timing
 from callsheet.wire.routes import Q, R, Route
@@ -104,3 +106,5 @@ class Service:
     """Leased even before an event names them."""
     timed: Collection[Metric] = ()
     """The histograms that its decisions' `timings` go into."""
+    serves: Callable[[Settings], AbstractAsyncContextManager[None]] | None = None
+    """A server of its own. It is entered before the service is ready, and left when it stops."""

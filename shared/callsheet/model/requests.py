@@ -103,6 +103,7 @@ class ListBundles(Model):
     bundle_ids: tuple[str, ...] = ()
     cursor: int = 0
     with_unbooked: bool = False
+    ids_only: bool = False
 
 
 class BundlePage(Model):
@@ -111,6 +112,8 @@ class BundlePage(Model):
     unbooked: tuple[Bundle, ...] = ()
     """Where asked for: the documents of those that are pending or refused."""
     now_ms: int = 0
+    bundle_ids: tuple[str, ...] = ()
+    """In place of all else, where only ids are asked for."""
 
 
 class Lookup(Model):

@@ -11,9 +11,10 @@ from callsheet.cli.declare import command, duration_ms, files_option, time_ms
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.text import Line, Table, section
 from callsheet.cli.views import bundles
-from callsheet.cli.views.summary import summary_json, summary_lines
+from callsheet.cli.views.summary import summary_lines
 from callsheet.cli.views.times import local
 from callsheet.json_views.bundles import bundles_json
+from callsheet.json_views.summary import summary_json
 from callsheet.model.launch import Moment
 
 

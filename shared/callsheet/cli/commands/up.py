@@ -5,6 +5,7 @@ import contextlib
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 import click
 
@@ -44,8 +45,8 @@ async def up(
 ) -> None:
     """Run NATS, Redis and every service on this machine, until interrupted.
 
-    Prints a line that starts with `ready` once all is usable. Other commands then find the servers through the file
-    `env` in the data folder. Data, ports and credentials are kept from one run to the next.
+    Prints a line that starts with `ready` once all is usable, and a link that signs in to the console. Other commands
+    find the servers through the file `env` in the data folder. Data, ports and credentials are kept between runs.
     """
     settings, output = invocation.settings(), invocation.output
     fleet = reading.read_fleet(fleet_files, output) if fleet_files else None
@@ -93,6 +94,10 @@ def _announce(settings: Settings, node_count: int, output: Output) -> None:
     nats, redis = (f"{servers.LOOPBACK}:{servers.port_of(url)}" for url in (settings.nats_url, settings.redis_url))
     line = f"ready: {counted(node_count, 'node')}, NATS on {nats}, Redis on {redis}, data in {settings.data_dir}"
     document = {"ready": line.removeprefix("ready: "), "dataDir": str(settings.data_dir), "nodes": node_count}
-    output.answer(lambda: document | {"nats": nats, "redis": redis}, lambda: [line])
+    # A browser keeps what follows the # to itself, so the token reaches no log on the way.
+    link = f"{(settings.http_url or '').rstrip('/')}/#token={quote(settings.http_token or '', safe='')}"
+    output.answer(
+        lambda: document | {"nats": nats, "redis": redis, "console": link}, lambda: [line, f"console: {link}"]
+    )
     if settings.data_dir != default_data_dir():
         output.note(f"In other terminals: export CALLSHEET_DATA_DIR={shlex.quote(str(settings.data_dir))}")

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from callsheet.cli import reading
 from callsheet.cli.declare import command, files_option
 from callsheet.cli.invocation import Invocation
-from callsheet.cli.text import counted, plural
+from callsheet.cli.text import counted
+from callsheet.json_views.manifests import validation_json
 
 
 @command()
@@ -14,21 +15,9 @@ from callsheet.cli.text import counted, plural
 def validate(invocation: Invocation, files: Sequence[str]) -> None:
     """List every error in the manifests, with its file, line and field. Needs no server."""
     manifests = reading.read(files, invocation.output, time.time_ns() // 1_000_000)
+    document = validation_json(manifests)
     counts = {
-        "node": len(manifests.nodes),
-        "pool": len(manifests.pools),
-        "queue": len(manifests.queues),
-        "template": len(manifests.templates),
-        "bundle": len(manifests.bundles),
-        "series": len(manifests.series),
-        "event": len(manifests.cues),
+        kind if kind == "series" else kind.removesuffix("s"): count for kind, count in document["documents"].items()
     }
     found = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
-    invocation.output.answer(
-        lambda: {
-            "documents": {plural(noun): count for noun, count in counts.items()},
-            "warnings": [str(warning) for warning in manifests.warnings],
-            "problems": [],
-        },
-        lambda: [f"valid: {found}"],
-    )
+    invocation.output.answer(lambda: document, lambda: [f"valid: {found}"])

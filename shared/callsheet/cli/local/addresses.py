@@ -1,27 +1,43 @@
 """Where `up`'s servers listen: chosen on first use, kept in the file `env`, and reused from there."""
 
 import asyncio
+import secrets
 
+from callsheet.addresses import Servers, listen_address
 from callsheet.cli.local import servers
 from callsheet.cli.local.data_dir import update_env_file
 from callsheet.errors import InvalidInput, Unreachable
 from callsheet.settings import Settings, variable_of
 
-_NEW_URL = {"nats_url": servers.new_nats_url, "redis_url": servers.new_redis_url}
+_NEW_URL = {"nats_url": servers.new_nats_url, "redis_url": servers.new_redis_url, "http_url": servers.new_http_url}
+_TOKENS = ("http_token", "http_viewer_token")
 _RELEASE_TRIES = 20
 _RELEASE_PAUSE_S = 0.1
 
 
 async def settle_addresses(settings: Settings) -> Settings:
-    """The settings with a URL for each server, on a port that is free."""
+    """The settings with a URL for each server, on a port that is free, and with the gateway's tokens."""
     urls: dict[str, str] = {field: getattr(settings, field) for field in _NEW_URL if field in settings.model_fields_set}
+    if settings.http_address:
+        urls.pop("http_url", None)
     for field, url in urls.items():
         await _require_usable(variable_of(field), url, settings)
+    if settings.http_address:
+        urls["http_url"] = _url_of_gateway(settings.http_address)
     for field, new_url in _NEW_URL.items():
         if field not in urls:
             urls[field] = new_url(servers.free_port(besides=[servers.port_of(url) for url in urls.values()]))
-    update_env_file(settings.data_dir, {variable_of(field): url for field, url in urls.items()})
-    return settings.model_copy(update=urls)
+    settled = urls | {field: getattr(settings, field) or secrets.token_hex(24) for field in _TOKENS}
+    update_env_file(settings.data_dir, {variable_of(field): value for field, value in settled.items()})
+    return settings.model_copy(update=settled)
+
+
+def _url_of_gateway(address: str) -> str:
+    host, port = listen_address(address)
+    if not port:
+        raise InvalidInput(f"{variable_of('http_address')} needs a port other than 0, for `up` to print its link")
+    host = {"0.0.0.0": servers.LOOPBACK, "::": "::1"}.get(host, host)
+    return f"http://{Servers(((host, port),))}"
 
 
 async def _require_usable(variable: str, url: str, settings: Settings) -> None:

@@ -17,7 +17,7 @@ from callsheet.errors import Unreachable
 
 LOOPBACK = "127.0.0.1"
 
-_DEFAULT_PORTS = {"nats": 4222, "redis": 6379}
+_DEFAULT_PORTS = {"nats": 4222, "redis": 6379, "http": 80}
 # Below the range that kernels give to outgoing connections, so that the port is still free after a restart.
 _PORTS = range(20_000, 32_000)
 
@@ -52,6 +52,10 @@ def free_port(besides: Collection[int] = ()) -> int:
 
 def new_nats_url(port: int) -> str:
     return f"nats://callsheet:{secrets.token_hex(16)}@{LOOPBACK}:{port}"
+
+
+def new_http_url(port: int) -> str:
+    return f"http://{LOOPBACK}:{port}"
 
 
 def new_redis_url(port: int) -> str:

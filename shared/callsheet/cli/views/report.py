@@ -7,7 +7,7 @@ from itertools import groupby
 
 from callsheet.check.snapshot import Snapshot
 from callsheet.cli.text import Line, Table, Tinted, counted, section
-from callsheet.json_views.audit import queue_figures_json, summary_json
+from callsheet.json_views.audit import queue_figures_json, totals_json
 from callsheet.model.audit import AuditFinding, Severity
 
 UNKNOWN = "?"
@@ -46,7 +46,7 @@ def report_lines(snapshot: Snapshot, findings: Sequence[AuditFinding]) -> list[L
 
 
 def _total_lines(snapshot: Snapshot) -> Iterator[Line]:
-    values = {key: UNKNOWN if value is None else str(value) for key, value in summary_json(snapshot).items()}
+    values = {key: UNKNOWN if value is None else str(value) for key, value in totals_json(snapshot).items()}
     width = max(map(len, values.values()))
     slack = ", ".join(queue.name for queue in snapshot.queues if queue.slack)
     for key, (label, sign) in _TOTALS.items():

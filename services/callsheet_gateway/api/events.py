@@ -1,0 +1,58 @@
+"""Past events, and the stream of those to come."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.responses import StreamingResponse
+
+from callsheet.json_views.events import events_json
+from callsheet.model.events import Event, EventType, ObjectKind
+from callsheet_gateway.api import schemas
+from callsheet_gateway.api.common import Answer, Connected, NameFilter, TheFleet
+from callsheet_gateway.news import Listener
+
+router = APIRouter(tags=["events"])
+
+_KEEP_ALIVE_S = 10
+_GATHER_S = 0.05
+
+
+@router.get("/events", response_model=schemas.Events)
+async def list_events(
+    client: Connected,
+    name: NameFilter = None,
+    kind: Annotated[ObjectKind, Query(description="Of the object that `name` names.")] = ObjectKind.BUNDLE,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> Response:
+    """The latest events of the fleet or of one object, oldest first."""
+    return Answer(events_json(await client.events(name, kind, limit)))
+
+
+async def _listener(
+    fleet: TheFleet,
+    name: NameFilter = None,
+    kind: ObjectKind | None = None,
+    types: Annotated[list[EventType] | None, Query(alias="type")] = None,
+) -> AsyncIterator[Listener]:
+    def wants(event: Event) -> bool:
+        return name in (None, event.name) and kind in (None, event.type.about) and (not types or event.type in types)
+
+    async with fleet.news.listen(wants) as listener:
+        yield listener
+
+
+@router.get("/events/stream", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
+async def stream_events(listener: Annotated[Listener, Depends(_listener)]) -> Response:
+    """Events from now on, each as JSON in one `data:` line. The stream ends rather than skip one."""
+
+    async def lines() -> AsyncIterator[str]:
+        yield ": listening\n\n"
+        while not listener.ended:
+            texts = await listener.take(_KEEP_ALIVE_S)
+            yield "".join(f"data: {text}\n\n" for text in texts) or ":\n\n"
+            await asyncio.sleep(_GATHER_S)
+
+    unbuffered = {"cache-control": "no-store", "x-accel-buffering": "no"}
+    return StreamingResponse(lines(), media_type="text/event-stream", headers=unbuffered)
