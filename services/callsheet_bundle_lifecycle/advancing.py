@@ -12,15 +12,9 @@ from callsheet.model.records import Dispatch, Fences, NodeRecord, Placement, Rev
 from callsheet.model.status import BundleStatus, Phase
 from callsheet.store.interface import Ref
 from callsheet.wire import routes
+from callsheet_bundle_lifecycle.announcing import ANNOUNCED, announcement
 from callsheet_bundle_lifecycle.assigning import Assigner
 from callsheet_bundle_lifecycle.fences import leased_until_ms
-
-_ANNOUNCEMENTS = {
-    Phase.RUNNING: EventType.BUNDLE_RUNNING,
-    Phase.DEGRADED: EventType.BUNDLE_DEGRADED,
-    Phase.COMPLETED: EventType.BUNDLE_COMPLETED,
-    Phase.FAILED: EventType.BUNDLE_FAILED,
-}
 
 
 def usual_records(bundle_id: str) -> list[Ref]:
@@ -61,11 +55,7 @@ def advance(state: State[Any], bundle_id: str) -> Changes:
             notices=notices,
         )
 
-    events = []
-    if dispatch.announced and dispatch.announced != old.announced:
-        message = status.reasons[0].message if status.reasons else ""
-        event_type = _ANNOUNCEMENTS[dispatch.announced]
-        events.append(state.event(event_type, bundle_id, spec.shard, message, status=status, trace=trace))
+    events = announcement(state, spec, status, trace) if dispatch.announced not in (None, old.announced) else []
     put += [record for record, before in ((dispatch, old), (run, reported)) if record and record != before]
     return Changes(put=put, events=events, notices=notices, wake_at_ms=wake_at_ms)
 
@@ -113,7 +103,7 @@ def _close_on_lost_nodes(
 
 def _announced(old: Dispatch, spec: Spec, status: BundleStatus, now_ms: int) -> Dispatch:
     announced = old.announced
-    if status.phase in _ANNOUNCEMENTS:
+    if status.phase in ANNOUNCED:
         announced = status.phase
     elif status.phase in (Phase.PENDING, Phase.BOOKED):
         announced = None

@@ -9,17 +9,21 @@ from callsheet.model.agent import Assignments, JobPhase, JobRef, JobState, Repor
 from callsheet.model.base import Record
 from callsheet.model.booking import Booking
 from callsheet.model.events import Event, EventType
-from callsheet.model.phase import job_states
-from callsheet.model.records import Fences, Placement, Revision, Run
+from callsheet.model.phase import bundle_refs, job_states
+from callsheet.model.records import Dispatch, Fences, Placement, Revision, Run
 from callsheet.store.interface import Ref
 from callsheet.telemetry.metrics import Metric, Timing
+from callsheet_bundle_lifecycle.announcing import announce_on_air
 from callsheet_bundle_lifecycle.fences import grant
 
 
 def report_reads(report: Report) -> Iterator[Ref]:
     yield Revision, report.node_id
     for bundle_id in _bundle_ids(report):
-        yield from ((Placement, bundle_id), (Run, bundle_id), (Fences, bundle_id))
+        yield from bundle_refs(bundle_id)
+        yield Dispatch, bundle_id
+    yield from ((Fences, each.bundle_id) for each in report.leases)
+    yield from ((Fences, job.bundle_id) for job in report.jobs if job.phase.ended)
 
 
 def _bundle_ids(report: Report) -> list[str]:
@@ -37,7 +41,7 @@ def record_report(state: State[Any], report: Report) -> Answer[ReportAck]:
         here = {booking.serial: booking for booking in placement.bookings if booking.node_id == report.node_id}
         jobs = [job for job in report.jobs if job.bundle_id == bundle_id and job.serial in here]
         if run := _record_jobs(state, placement, here, jobs, events):
-            put.append(run)
+            put += filter(None, (run, announce_on_air(state, placement, run, events)))
             timings += _first_launches(state.get(Run, bundle_id), run, here)
         asked = [here[each.serial] for each in report.leases if each.bundle_id == bundle_id and each.serial in here]
         exited = {job.serial for job in report.jobs if job.bundle_id == bundle_id and job.phase.ended}

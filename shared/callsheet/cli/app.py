@@ -1,5 +1,6 @@
 """The `callsheet` program: its commands, and how each outcome becomes an exit code."""
 
+import gc
 import importlib
 import io
 import itertools
@@ -111,7 +112,11 @@ root = _LazyGroup(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Batches and mirrors are many objects and few cycles, so the collector need seldom walk them, and not at the exit.
+    gc.set_threshold(50_000, 20, 100)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
 
 
 def run(arguments: Sequence[str]) -> int:

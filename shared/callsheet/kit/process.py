@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import socket
 import uuid
 from collections.abc import Callable
@@ -20,8 +19,6 @@ from callsheet.wire.routes import token
 
 async def run_service(service: Service, settings: Settings, stop: asyncio.Event, on_ready: Callable[[], None]) -> None:
     """Until `stop`. Raises `Unreachable` if a server is not there at the start; later outages are waited out."""
-    # A batch makes many short-lived objects, and a mirror holds many that the collector need not walk so often.
-    gc.set_threshold(50_000, 20, 100)
     started = asyncio.Event()
 
     def servers() -> dict[str, bool]:

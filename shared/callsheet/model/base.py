@@ -12,6 +12,8 @@ Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Amount = Annotated[int, Field(ge=0, le=MAX_AMOUNT)]
 Text = dict[str, str]
 
+_set = object.__setattr__
+
 
 class Model(BaseModel):
     """Each subclass has a protobuf message with the same name and fields."""
@@ -19,7 +21,16 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def replace(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+        """`model_copy`, which is three times as slow for the sake of extra and private attributes."""
+        other, given = object.__new__(type(self)), self.__pydantic_fields_set__
+        _set(other, "__dict__", self.__dict__ | changes)
+        _set(other, "__pydantic_fields_set__", given if given.issuperset(changes) else given.union(changes))
+        _set(other, "__pydantic_extra__", None)
+        _set(other, "__pydantic_private__", None)
+        return other
+
+    def __eq__(self, other: object) -> bool:
+        return self.__dict__ == other.__dict__ if type(other) is type(self) else NotImplemented
 
 
 class Record(Model):
@@ -29,7 +40,7 @@ class Record(Model):
 
     @property
     def key(self) -> str:
-        key: str = getattr(self, self.key_field)
+        key: str = self.__dict__[self.key_field]
         return key
 
 

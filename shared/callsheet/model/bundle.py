@@ -140,6 +140,8 @@ class Bundle(Model):
 
     @property
     def band(self) -> Band:
+        if len(self.jobs) == 1 and not self.resilience:
+            return self.jobs[0].requirements.band
         return min((job.requirements.band for _, job in self.replica_jobs()), key=_RANKS.__getitem__)
 
     @property

@@ -39,7 +39,7 @@ async def _follow(link: RedisLink) -> Snapshot | None:
             records, cursors[kind] = snapshot.records.setdefault(kind, {}), cursor
             for key in deleted:
                 records.pop(key.decode(), None)
-            records |= {key.decode(): (version, data) for key, version, data in written}
+            records |= {key.decode(): (version, data) for key, version, data in zip(*written, strict=True)}
         if queues is not None:
             for service, shard, notes, timers in queues:
                 snapshot.work.append((service.decode(), shard.decode(), sorted({w.decode() for w in notes + timers})))

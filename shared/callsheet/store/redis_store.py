@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
@@ -41,11 +41,11 @@ _CROWDED_FRACTION = 0.9
 _MAX_DELETED = 50_000
 _MAX_OUTBOX = 50_000
 _UNSENT_PAGE = 100
-_DECODED_RECORDS = 4096
+_DECODED_RECORDS = 8192
 
 
 def _work_key(kind: ObjectKind, name: str) -> str:
-    return f"{kind}/{name}"
+    return kind + "/" + name
 
 
 class RedisStore:
@@ -85,9 +85,14 @@ class RedisStore:
     ) -> Reading:
         receipts, follow = receipts or {}, follow or {}
         crowded = await self._is_crowded()
+        # What is at hand is taken now, because another read may push it out of the cache meanwhile.
+        known_epoch, known = self._epoch, defaultdict[type[Record], dict[str, Versioned]](dict)
+        for ref in refs:
+            known[ref[0]][ref[1]] = self._decoded.get(ref, ABSENT)
         now_ms, sequence, epoch, found, replies, feeds = await self._run(
             "read",
-            [(kind.__name__, key) for kind, key in refs],
+            [(kind.__name__, list(keys), [each.version for each in keys.values()]) for kind, keys in known.items()],
+            known_epoch,
             list(receipts),
             [(kind.__name__, cursor) for kind, cursor in follow.items()],
             FEED_PAGE,
@@ -98,14 +103,20 @@ class RedisStore:
         if reading.stamp.epoch != self._epoch:
             self._epoch = reading.stamp.epoch
             self._decoded.clear()
-        for ref, version, data in zip(refs, found[::2], found[1::2], strict=True):
-            reading.records[ref] = self._record(ref, version, data) if version else ABSENT
+        for (kind, at_hand), (versions, sent) in zip(known.items(), found, strict=True):
+            data = iter(sent)
+            for (key, versioned), version in zip(at_hand.items(), versions, strict=True):
+                if not version:
+                    versioned = ABSENT
+                elif version != versioned.version or known_epoch != reading.stamp.epoch:
+                    versioned = self._record((kind, key), version, next(data))
+                reading.records[kind, key] = versioned
         for (request_id, reply_type), data in zip(receipts.items(), replies, strict=True):
             if data is not None:
                 reading.receipts[request_id] = decode(reply_type, data)
         for kind, (cursor, written, deleted, forgotten) in zip(follow, feeds, strict=True):
             reading.changed += [((kind, key.decode()), ABSENT) for key in deleted]
-            for key, version, data in written:
+            for key, version, data in zip(*written, strict=True):
                 ref = (kind, key.decode())
                 reading.changed.append((ref, self._record(ref, version, data)))
             reading.cursors[kind], reading.forgotten_below[kind] = cursor, forgotten
@@ -113,7 +124,8 @@ class RedisStore:
         return reading
 
     async def commit(self, service: str, stamp: Stamp, units: Sequence[Unit], sent: Collection[str] = ()) -> Committed:
-        arguments = (service, stamp.epoch, stamp.sequence, list(map(_pack_unit, units)), list(sent), self._limits)
+        packed = list(map(_pack_unit, units))
+        arguments = (service, stamp.epoch, stamp.sequence, _pack_checks(units), packed, list(sent), self._limits)
         versions, batch_id = await self._run("commit", *arguments, replicated=bool(units))
         for unit, first in zip(units, versions, strict=True):
             if first and stamp.epoch == self._epoch:
@@ -197,14 +209,19 @@ def _readable_events(data: bytes) -> Sequence[Event]:
         return ()
 
 
+def _pack_checks(units: Sequence[Unit]) -> list[tuple[object, ...]]:
+    """For each kind: the keys, their versions, and the number of the unit that needs each."""
+    by_kind = defaultdict[type[Record], list[tuple[str, int, int]]](list)
+    for number, unit in enumerate(units, 1):
+        for (kind, key), version in unit.checks.items():
+            by_kind[kind].append((key, version, number))
+    return [(kind.__name__, *zip(*checks, strict=True)) for kind, checks in by_kind.items()]
+
+
 def _pack_unit(unit: Unit) -> tuple[object, ...]:
     return (
-        [(kind.__name__, key, version) for (kind, key), version in unit.checks.items()],
         [(kind.__name__, key, record is not None and encode(record)) for (kind, key), record in unit.writes.items()],
         [(work.shard, _work_key(work.kind, work.name), wake_ms or False) for work, wake_ms in unit.done],
-        [
-            (each.type.value, each.pool, _work_key(each.type.about, each.name), encode_event(each))
-            for each in unit.events
-        ],
+        [(each.type, each.pool, _work_key(each.type.about, each.name), encode_event(each)) for each in unit.events],
         [(request_id, encode(reply)) for request_id, reply in unit.receipts.items()],
     )

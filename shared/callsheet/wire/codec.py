@@ -5,7 +5,7 @@ import pkgutil
 import typing
 from collections.abc import Callable
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from google.protobuf import descriptor_pool, message_factory
@@ -19,6 +19,10 @@ from callsheet.model.base import Model
 
 M = TypeVar("M", bound=Model)
 Convert = Callable[[Any], Any]
+
+_SHARED = ("Job", "Spec")
+"""Bundles repeat their jobs, and a placement holds a copy of its spec. Equal ones are decoded once, and shared."""
+_SHARED_COUNT, _SHARED_BYTES = 1024, 2048
 
 for _module in pkgutil.iter_modules(v1.__path__):
     importlib.import_module(f"{v1.__name__}.{_module.name}")
@@ -45,7 +49,8 @@ def to_proto(model: Model) -> Message:
 
 def from_proto(kind: type[M], message: Message) -> M:
     try:
-        return kind.model_validate(_reader(kind)(message))
+        model: M = kind.__pydantic_validator__.validate_python(_reader(kind)(message))
+        return model
     except ValidationError as error:
         found = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
         raise InvalidInput(f"bad {kind.__name__} message: {found}") from None
@@ -75,7 +80,7 @@ def _enum_numbers(field: Any, enum: type[Enum]) -> dict[Enum, int]:
 
 
 def _each(convert: Convert) -> Convert:
-    return lambda values: [convert(value) for value in values]
+    return lambda values: list(map(convert, values[:]))  # Protobuf's lists are slow to iterate, and quick to slice.
 
 
 @cache
@@ -88,11 +93,11 @@ def _writer(kind: type[Model]) -> Convert:
     explicit = frozenset(field.name for field, _ in _fields(kind) if field.has_presence)
 
     def write(model: Model) -> dict[str, Any]:
-        return {
-            name: converters[name](value) if name in converters else value
-            for name, value in model.__dict__.items()
-            if value or (value is not None and name in explicit)
-        }
+        values = {}
+        for name, value in model.__dict__.items():
+            if value or (value is not None and name in explicit):
+                values[name] = converters[name](value) if name in converters else value
+        return values
 
     return write
 
@@ -117,7 +122,22 @@ def _reader(kind: type[Model]) -> Convert:
             values[name] = convert(value) if convert else value
         return values
 
-    return read
+    return _sharing(kind, read) if kind.__name__ in _SHARED else read
+
+
+def _sharing(kind: type[Model], read: Convert) -> Convert:
+    @lru_cache(_SHARED_COUNT)
+    def decoded(data: bytes) -> Model:
+        return kind.model_validate(read(message_class(kind).FromString(data)))
+
+    def read_shared(message: Message) -> Any:
+        data = message.SerializeToString()
+        try:
+            return decoded(data) if len(data) <= _SHARED_BYTES else read(message)
+        except ValidationError:
+            return read(message)  # It fails again with the whole message, which tells where.
+
+    return read_shared
 
 
 def _value_reader(field: Any, inner: Any) -> Convert | None:

@@ -12,13 +12,22 @@ from callsheet.wire.routes import event_subject
 
 MAX_EVENT_BYTES = 64 * 1024
 MAX_BATCH_BYTES = 256 * 1024
+_MAX_UNPUBLISHED = 2048
+
+_unpublished: dict[int, tuple[Event, bytes]] = {}
+"""By identity: an event is encoded for the store, and soon afterwards wanted for the bus."""
 
 
 def encode_event(event: Event) -> bytes:
     """As a batch of one."""
+    if known := _unpublished.pop(id(event), None):
+        return known[1]
     data = encode(EventBatch(events=(event,)))
     if len(data) > MAX_EVENT_BYTES and event.status:
-        return encode_event(event.replace(status=None))
+        data = encode(EventBatch(events=(event.replace(status=None),)))
+    if len(_unpublished) >= _MAX_UNPUBLISHED:
+        _unpublished.clear()
+    _unpublished[id(event)] = (event, data)
     return data
 
 

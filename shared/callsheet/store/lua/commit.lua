@@ -1,26 +1,48 @@
-local service, read_epoch, read_sequence, units, sent, limits = unpack(input)
+local service, read_epoch, read_sequence, checks, units, sent, limits = unpack(input)
 local receipt_ms, per_object, of_fleet, history_ms, max_deleted, max_outbox = unpack(limits)
 local sequence, epoch = stamp()
 
-local function passes(checks, receipts)
-  for _, check in ipairs(checks) do
-    if tonumber(call('ZSCORE', 'callsheet:versions:' .. check[1], check[2]) or 0) ~= check[3] then return false end
+-- Lua cannot roll back, so everything is checked before anything is written.
+local passed = {}
+for i, unit in ipairs(units) do
+  passed[i] = epoch == read_epoch
+  for _, receipt in ipairs(unit[4]) do
+    if call('EXISTS', 'callsheet:receipt:' .. receipt[1]) == 1 then passed[i] = false end
   end
-  for _, receipt in ipairs(receipts) do
-    if call('EXISTS', 'callsheet:receipt:' .. receipt[1]) == 1 then return false end
+end
+for _, of_kind in ipairs(checks) do
+  local kind, keys, expected, owners = unpack(of_kind)
+  for i, version in ipairs(call_many('ZMSCORE', 'callsheet:versions:' .. kind, keys)) do
+    if tonumber(version or 0) ~= expected[i] then passed[owners[i]] = false end
   end
-  return true
 end
 
-local kinds = {}
+local function append(lists, name, first, second)
+  local list = lists[name] or {}
+  lists[name], list[#list + 1], list[#list + 2] = list, first, second
+end
+
+local new_records, new_versions, new_keys = {}, {}, {}
+local function store_kind(kind)
+  if not new_keys[kind] then return end
+  call('SADD', 'callsheet:kinds', kind)
+  call_many('HSET', 'callsheet:records:' .. kind, new_records[kind])
+  call_many('ZADD', 'callsheet:versions:' .. kind, new_versions[kind])
+  call_many('ZREM', 'callsheet:deleted:' .. kind, new_keys[kind])
+  new_records[kind], new_versions[kind], new_keys[kind] = nil, nil, nil
+end
+
 local function write(kind, key, data)
-  kinds[kind] = kinds[kind] or call('SADD', 'callsheet:kinds', kind)
   sequence = sequence + 1
-  local deleted = 'callsheet:deleted:' .. kind
   if data then
-    call('HSET', 'callsheet:records:' .. kind, key, data)
-    if call('ZADD', 'callsheet:versions:' .. kind, sequence, key) == 1 then call('ZREM', deleted, key) end
-  elseif call('HDEL', 'callsheet:records:' .. kind, key) == 1 then
+    append(new_records, kind, key, data)
+    append(new_versions, kind, sequence, key)
+    append(new_keys, kind, key)
+    return
+  end
+  store_kind(kind)
+  if call('HDEL', 'callsheet:records:' .. kind, key) == 1 then
+    local deleted = 'callsheet:deleted:' .. kind
     call('ZREM', 'callsheet:versions:' .. kind, key)
     call('ZADD', deleted, sequence, key)
     if call('ZCARD', deleted) > max_deleted then
@@ -29,18 +51,27 @@ local function write(kind, key, data)
   end
 end
 
+local done = {}
 local function finish(shard, work, wake_ms)
-  local queue = service .. ':' .. shard
-  local noted = call('ZSCORE', 'callsheet:notes:' .. queue, work)
-  if noted and tonumber(noted) <= read_sequence then call('ZREM', 'callsheet:notes:' .. queue, work) end
-  if wake_ms then
-    call('ZADD', 'callsheet:timers:' .. queue, wake_ms, work)
-  else
-    call('ZREM', 'callsheet:timers:' .. queue, work)
-  end
+  done[shard] = done[shard] or {}
+  done[shard][work] = wake_ms
 end
 
-local watchers, outgoing = {}, {}
+local function clear_notes_and_set_timers(queue, wake_times)
+  local work, seen, timers, untimed = {}, {}, {}, {}
+  for each, wake_ms in pairs(wake_times) do
+    work[#work + 1] = each
+    if wake_ms then timers[#timers + 1], timers[#timers + 2] = wake_ms, each else untimed[#untimed + 1] = each end
+  end
+  for i, noted in ipairs(call_many('ZMSCORE', 'callsheet:notes:' .. queue, work)) do
+    if noted and tonumber(noted) <= read_sequence then seen[#seen + 1] = work[i] end
+  end
+  call_many('ZREM', 'callsheet:notes:' .. queue, seen)
+  call_many('ZADD', 'callsheet:timers:' .. queue, timers)
+  call_many('ZREM', 'callsheet:timers:' .. queue, untimed)
+end
+
+local watchers, new_notes, outgoing = {}, {}, {}
 local function emit(event_type, shard, work, data)
   local topic = event_type .. ':' .. shard
   if not watchers[topic] then
@@ -48,31 +79,26 @@ local function emit(event_type, shard, work, data)
     for _, watcher in ipairs(watchers[topic]) do call('SADD', 'callsheet:shards:' .. watcher, shard) end
   end
   sequence = sequence + 1
-  for _, watcher in ipairs(watchers[topic]) do
-    call('ZADD', 'callsheet:notes:' .. watcher .. ':' .. shard, sequence, work)
-  end
+  for _, watcher in ipairs(watchers[topic]) do append(new_notes, watcher .. ':' .. shard, sequence, work) end
   local history = 'callsheet:history:' .. work
   if call('RPUSH', history, data) > per_object then call('LPOP', history) end
   call('PEXPIRE', history, history_ms)
   outgoing[#outgoing + 1] = data
 end
 
--- Lua cannot roll back, so everything is checked before anything is written.
-local passed = {}
-for i, unit in ipairs(units) do
-  passed[i] = epoch == read_epoch and passes(unit[1], unit[5])
-end
-
 local first_versions = {}
 for i, unit in ipairs(units) do
   first_versions[i] = passed[i] and sequence + 1 or 0
   if passed[i] then
-    for _, each in ipairs(unit[2]) do write(each[1], each[2], each[3]) end
-    for _, each in ipairs(unit[3]) do finish(each[1], each[2], each[3]) end
-    for _, each in ipairs(unit[4]) do emit(each[1], each[2], each[3], each[4]) end
-    for _, each in ipairs(unit[5]) do call('SET', 'callsheet:receipt:' .. each[1], each[2], 'PX', receipt_ms) end
+    for _, each in ipairs(unit[1]) do write(each[1], each[2], each[3]) end
+    for _, each in ipairs(unit[2]) do finish(each[1], each[2], each[3]) end
+    for _, each in ipairs(unit[3]) do emit(each[1], each[2], each[3], each[4]) end
+    for _, each in ipairs(unit[4]) do call('SET', 'callsheet:receipt:' .. each[1], each[2], 'PX', receipt_ms) end
   end
 end
+for kind in pairs(new_keys) do store_kind(kind) end
+for shard, wake_times in pairs(done) do clear_notes_and_set_timers(service .. ':' .. shard, wake_times) end
+for queue, notes in pairs(new_notes) do call_many('ZADD', 'callsheet:notes:' .. queue, notes) end
 call('HSET', META, 'sequence', sequence)
 
 for _, id in ipairs(sent) do call('XDEL', 'callsheet:outbox', id) end

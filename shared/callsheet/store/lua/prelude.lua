@@ -10,6 +10,18 @@ call('DEL', 'callsheet:nothing')
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
+-- A call costs far more than an argument, and unpack takes only so many. An even number keeps pairs together.
+local CHUNK = 2000
+local function call_many(command, key, arguments)
+  local replies = {}
+  for first = 1, #arguments, CHUNK do
+    local reply = call(command, key, unpack(arguments, first, math.min(#arguments, first + CHUNK - 1)))
+    if #arguments <= CHUNK then return reply end
+    for i, each in ipairs(type(reply) == 'table' and reply or {}) do replies[first + i - 1] = each end
+  end
+  return replies
+end
+
 local function replication_id()
   local text = redis.pcall('INFO', 'replication')
   return type(text) == 'string' and string.match(text, '\nmaster_replid:(%w+)') or ''
@@ -35,15 +47,14 @@ local function stamp()
   return tonumber(meta[3]), server .. ':' .. meta[2]
 end
 
--- One page of a kind's changes after a version, and the version to go on from.
+-- One page of a kind's changes after a version: the version to go on from, and the keys, versions and records.
 local function changes(kind, version, page, sequence)
   local after = string.format('(%d', version)
   local found = call('ZRANGEBYSCORE', 'callsheet:versions:' .. kind, after, '+inf', 'WITHSCORES', 'LIMIT', 0, page)
   local cursor = #found == 2 * page and tonumber(found[#found]) or sequence
-  local written = {}
-  for j = 1, #found, 2 do
-    written[#written + 1] = {found[j], tonumber(found[j + 1]), call('HGET', 'callsheet:records:' .. kind, found[j])}
-  end
+  local keys, versions = {}, {}
+  for i = 1, #found / 2 do keys[i], versions[i] = found[2 * i - 1], tonumber(found[2 * i]) end
+  local written = {keys, versions, call_many('HMGET', 'callsheet:records:' .. kind, keys)}
   local deleted = version == 0 and {} or call('ZRANGEBYSCORE', 'callsheet:deleted:' .. kind, after, cursor)
   return {cursor, written, deleted, tonumber(call('HGET', META, 'forgotten:' .. kind) or 0)}
 end

@@ -1,11 +1,16 @@
-local refs, receipt_ids, follows, page = unpack(input)
+local refs, known_epoch, receipt_ids, follows, page = unpack(input)
 local sequence, epoch = stamp()
 
+-- A record comes only where the reader does not have that version of it.
 local records = {}
-for i, ref in ipairs(refs) do
-  local version = call('ZSCORE', 'callsheet:versions:' .. ref[1], ref[2])
-  records[2 * i - 1] = version and tonumber(version) or 0
-  records[2 * i] = version and call('HGET', 'callsheet:records:' .. ref[1], ref[2]) or ''
+for i, of_kind in ipairs(refs) do
+  local kind, keys, known = unpack(of_kind)
+  local versions, wanted = call_many('ZMSCORE', 'callsheet:versions:' .. kind, keys), {}
+  for j, key in ipairs(keys) do
+    versions[j] = tonumber(versions[j] or 0)
+    if versions[j] ~= 0 and (versions[j] ~= known[j] or epoch ~= known_epoch) then wanted[#wanted + 1] = key end
+  end
+  records[i] = {versions, call_many('HMGET', 'callsheet:records:' .. kind, wanted)}
 end
 
 local receipts = {}
