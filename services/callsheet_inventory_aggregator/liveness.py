@@ -125,6 +125,8 @@ class Liveness(View):
     async def run(self) -> None:
         while not self.surroundings.settings.simulated:
             for shard in sorted(self.surroundings.held_shards()):
+                if not self._shards[shard].heard_ms:
+                    continue
                 sent_ms = self._clock.monotonic_ms()
                 echo = Heartbeat(node_id=_ECHO_NAMES[shard], agent_id=self._echo_id, sent_ms=sent_ms, revision=0)
                 self.surroundings.bus.send(routes.HEARTBEAT, echo)

@@ -35,7 +35,9 @@ def judge(trial: Trial, spec: Spec) -> Placement:
     if placement != old:
         trial.put(placement)
     if spec.generation > old.generation:
-        return rescale(trial, _take_up(trial, spec, placement))
+        placement = _take_up(trial, spec, placement)
+        # What stands may be in need of repair, and nothing else will bring it up again.
+        return _mend(trial, placement) if placement.rejection else rescale(trial, placement)
     if placement.spec.deleting:
         return placement
     placement = _mend(trial, placement)

@@ -21,7 +21,7 @@ from callsheet.kit.tally import Tally
 from callsheet.kit.view import Surroundings
 from callsheet.model.base import Model
 from callsheet.model.failures import DeadLetter, letter_key
-from callsheet.model.requests import Command
+from callsheet.model.requests import Command, Submit
 from callsheet.store.interface import Committed, Reading, Ref, Store, Work, pages
 from callsheet.telemetry.tracing import Tracing
 
@@ -43,7 +43,9 @@ class _Request:
     @property
     def receipt_id(self) -> str | None:
         message = self.message
-        return f"{type(message).__name__}:{message.request_id}" if isinstance(message, Command) else None
+        if not isinstance(message, Command) or (isinstance(message, Submit) and message.dry_run):
+            return None
+        return f"{type(message).__name__}:{message.request_id}"
 
 
 _Step = Callable[[Batch], None]
@@ -197,8 +199,8 @@ class Worker:
 
         try:
             answer = request.handle.decide(state, request.message)
-            writes = answer.changes.put or answer.changes.delete
-            receipt = (receipt_id, answer.reply) if receipt_id and writes else None
+            # Also where nothing changes: a late repeat would otherwise undo what was asked for after it.
+            receipt = (receipt_id, answer.reply) if receipt_id else None
             batch.add(state, Decision(answer.changes, settle, receipt=receipt))
         except NotLoaded:
             raise

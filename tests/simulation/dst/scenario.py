@@ -1,0 +1,85 @@
+"""One seed: a storm of users and faults, then calm."""
+
+import asyncio
+from typing import NamedTuple
+
+from callsheet.clock import run_virtually
+from callsheet.model.events import ObjectKind
+from callsheet.model.records import Placement
+from callsheet.settings import Settings
+from callsheet.simulation.world import CORE_SERVICES
+from callsheet.store.interface import Work
+from tests.simulation.dst.cluster import Cluster
+from tests.simulation.dst.liveness import unfinished
+from tests.simulation.dst.mishaps import Mishaps
+from tests.simulation.dst.users import Users
+from tests.support.builders import START_MS
+from tests.support.random_fleets import Dice
+
+# Few renewals and sweeps fit into a run, which keeps a seed cheap.
+SETTINGS = Settings(lease_ms=7500, sweep_interval_ms=4000, fence_lease_ms=12_000, set_aside_ms=15_000)
+_STORM_S = 20
+_QUIET_S = 7
+_PATIENCE_S = 180
+
+
+class Outcome(NamedTuple):
+    faults: list[str]
+    story: list[str]
+
+
+def play(seed: int) -> Outcome:
+    return run_virtually(_play(Dice(seed)), START_MS)
+
+
+def faults_of(seed: int) -> list[str]:
+    return play(seed).faults
+
+
+async def _play(dice: Dice) -> Outcome:
+    services = [*CORE_SERVICES, "placer", *dice.sample(CORE_SERVICES, dice.randint(0, 2))]
+    settings = SETTINGS.model_copy(update=dice.sometimes(0.3, handover_ms=3000))
+    async with Cluster.running(settings, dice, services) as cluster:
+        users = Users(cluster, dice)
+        await users.set_up()
+        mishaps = Mishaps(cluster, dice, users.forget)
+        cluster.weather.stormy = True
+        storm = [
+            *(users.act(dice.uniform(0, 3), first=True) for _ in range(dice.randint(2, 4))),
+            *(users.act(dice.uniform(2, _STORM_S)) for _ in range(dice.randint(2, 7))),
+            *(mishaps.strike(dice.uniform(0, _STORM_S)) for _ in range(dice.randint(1, 5))),
+        ]
+        await asyncio.gather(*map(cluster.spawn, storm))
+        cluster.weather.stormy = False
+        cluster.note("CALM")
+        if not cluster.faults:
+            cluster.fail(await _settle(cluster))
+            cluster.fail(users.losses())
+        return Outcome(list(cluster.faults), list(cluster.story))
+
+
+async def _settle(cluster: Cluster) -> list[str]:
+    """What is still wrong when patience runs out."""
+    for _ in range(_PATIENCE_S // _QUIET_S):
+        changes = cluster.changes
+        await asyncio.sleep(_QUIET_S)
+        faults = ["it goes on changing"] if cluster.changes > changes else await unfinished(cluster)
+        if not faults:
+            return await _judge_again(cluster)
+    return faults
+
+
+async def _judge_again(cluster: Cluster) -> list[str]:
+    """Whatever the placer would do if asked, it must have done unasked."""
+    before = cluster.store.all(Placement)
+    cluster.note("JUDGED AGAIN")
+    for replica in cluster.replicas:
+        if replica.service == "placer":
+            replica.look_at([Work(each.spec.shard, ObjectKind.BUNDLE, key) for key, each in before.items()])
+    await asyncio.sleep(0.001)
+    after = cluster.store.all(Placement)
+    return [f"{key} was overlooked" for key in before if _gist(after[key]) != _gist(before[key])]
+
+
+def _gist(placement: Placement) -> object:
+    return placement.next_serial, bool(placement.reasons), bool(placement.blocked)

@@ -1,0 +1,185 @@
+"""Random users, who remember what they were told was stored."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+
+from callsheet.errors import InvalidInput, NotFound, Unreachable
+from callsheet.model.bundle import Bundle
+from callsheet.model.events import ObjectKind
+from callsheet.model.records import Spec
+from callsheet.model.status import Result
+from callsheet.model.units import format_time
+from tests.simulation.dst.cluster import Cluster
+from tests.support.builders import Doc, a_bundle, a_command, a_job, a_node, a_pool, a_queue, a_series, read
+from tests.support.random_fleets import Dice
+
+_QUEUES = ("news", "sport")
+_NODES = ("n0", "n1", "n12", "n13")
+"""They fall into two of the aggregator's shards, whose echoes are most of a run's messages."""
+
+
+class Users:
+    def __init__(self, cluster: Cluster, dice: Dice) -> None:
+        self._cluster, self._client, self._dice = cluster, cluster.client, dice
+        self._pools = dice.choice((["default"], ["default", "spare"]))
+        self._has_queues = dice.random() < 0.5
+        self._policies = dice.choice((["replace"], ["fence"], ["replace", "replace", "fence", "wait"]))
+        self._policy_of: dict[str, str] = {}
+        self._told: dict[str, Bundle | None] = {}
+        """The last document that was acknowledged, or None for a delete."""
+        self._in_doubt: set[str] = set()
+        """A request about it timed out, and may take effect at any time."""
+        self._busy: set[str] = set()
+
+    async def set_up(self) -> None:
+        dice = self._dice
+        homes = ["default", *self._pools, dice.choice(self._pools)][: len(self._pools) + dice.randint(1, 2)]
+        nodes = [
+            a_node(node_id, cards=dice.randint(1, 2), totalCapacity=4, totalCores=2, pool=pool)
+            for node_id, pool in zip(_NODES, homes, strict=False)
+        ]
+        pools = [
+            a_pool(name, **dice.sometimes(0.3, strategy="spread", holdAfter="5s", minRunTime="4s"))
+            for name in self._pools
+        ]
+        manifests = read(*nodes, *pools, *(self._queue(name) for name in _QUEUES if self._has_queues))
+        for node in manifests.nodes:
+            self._cluster.add_machine(node, wall_clock_error_ms=dice.choice((0, 0, 86_400_000, -86_400_000)))
+        await self._client.apply(manifests.applicable)
+
+    async def act(self, after_s: float, *, first: bool = False) -> None:
+        await asyncio.sleep(after_s)
+        actions = {self._submit: 5, self._change: 3, self._delete: 2, self._extend: 2, self._rescale: 1}
+        actions |= {self._drain: 2, self._series: 0.5, self._change_quota: self._has_queues}
+        (action,) = [self._submit] if first else self._dice.choices(list(actions), list(actions.values()))
+        with contextlib.suppress(Unreachable, NotFound, InvalidInput):
+            await action()
+
+    def forget(self) -> None:
+        """The store has gone back, which may lose what it had acknowledged."""
+        self._in_doubt.update(self._policy_of)
+
+    def losses(self) -> Iterator[str]:
+        specs = self._cluster.store.all(Spec)
+        for key, told in self._told.items():
+            spec = specs.get(key)
+            stored = spec.submitted if spec and not spec.deleting else None
+            # An extension withdraws a change that was rejected.
+            if (
+                stored != told
+                and not (told and stored and spec.extension)
+                and key not in self._in_doubt
+                and key not in self._busy
+            ):
+                yield f"what was acknowledged of {key} is lost"
+
+    async def _submit(self) -> None:
+        await self._apply(f"b{len(self._policy_of)}")
+
+    async def _change(self) -> None:
+        await self._apply(self._any_bundle())
+
+    async def _apply(self, key: str) -> None:
+        (bundle,) = read(self._bundle(key)).bundles
+        if self._told.get(key) and self._dice.random() < 0.3:
+            bundle = self._told[key]
+        with self._asking("apply", key):
+            (verdict,) = (await self._client.apply([bundle], wait=False)).bundles
+            self._told[key] = bundle
+            if verdict.result is Result.REJECTED:
+                self._told.pop(key, None)
+
+    async def _delete(self) -> None:
+        with self._asking("delete", key := self._any_bundle()):
+            await self._client.delete(key)
+            self._told[key] = None
+
+    async def _extend(self) -> None:
+        self._cluster.note(f"USER extend {(key := self._any_bundle())}")
+        await self._client.extend(key, self._dice.choice((3000, 10_000)), confirm=False)
+
+    async def _rescale(self) -> None:
+        elastic = [key for key, told in self._told.items() if told and told.jobs[0].max_instances]
+        if elastic:
+            self._cluster.note(f"USER rescale {(key := self._dice.choice(elastic))}")
+            await self._client.rescale(key, {"x": self._dice.randint(1, 3)})
+
+    async def _drain(self) -> None:
+        node_id, force = self._dice.choice(list(self._cluster.machines)), self._dice.random() < 0.5
+        self._cluster.note(f"USER drain {node_id}, force={force}")
+        await self._client.drain(node_id, force=force, dry_run=self._dice.random() < 0.15)
+        if self._dice.random() < 0.7:
+            await asyncio.sleep(self._dice.uniform(0, 15))
+            await self._client.uncordon(node_id)
+
+    async def _series(self) -> None:
+        bundle = a_bundle("-", self._job("x", self._dice.choice(("gold", "bronze"))))
+        start = format_time(self._cluster.now_ms // 1000 * 1000 - 40_000)
+        series = a_series(
+            "s", bundle, startDateTime=start, rrule="FREQ=MINUTELY;COUNT=2", duration="10s", horizon="10s"
+        )
+        self._cluster.note(f"USER series {series}")
+        await self._client.apply(read(series).applicable, wait=False)
+        if self._dice.random() < 0.3:
+            await asyncio.sleep(self._dice.uniform(0, 15))
+            await self._client.delete("s", ObjectKind.SERIES)
+
+    async def _change_quota(self) -> None:
+        self._cluster.note(f"USER queue {(queue := self._queue(self._dice.choice(_QUEUES)))}")
+        await self._client.apply(read(queue).applicable)
+
+    @contextlib.contextmanager
+    def _asking(self, verb: str, key: str) -> Iterator[None]:
+        self._cluster.note(f"USER {verb} {key}")
+        if key in self._busy:
+            self._in_doubt.add(key)
+        self._busy.add(key)
+        try:
+            yield
+        except Unreachable:
+            self._in_doubt.add(key)
+            raise
+        finally:
+            self._busy.discard(key)
+        self._cluster.fail(self.losses())
+
+    def _any_bundle(self) -> str:
+        return self._dice.choice(list(self._policy_of) or ["b0"])
+
+    def _queue(self, name: str) -> Doc:
+        dice = self._dice
+        limits = dice.sometimes(0.3, borrowingLimit={"capacity": 2}, lendingLimit={"capacity": 1})
+        return a_queue(
+            name, cohort="studio", quota={"capacity": dice.choice((2, 4, 6)), "gpu": dice.randint(1, 2)}, **limits
+        )
+
+    def _bundle(self, key: str) -> Doc:
+        dice, band = self._dice, self._dice.choice(("gold", "silver", "bronze", "bronze"))
+        start_s, length_s = dice.choice((0, 0, 0, 5, 15, 3600)), dice.choice((8, 20, 3600))
+        start, stop = (format_time(self._cluster.now_ms + 1000 * each) for each in (start_s, start_s + length_s))
+        backup = dice.sometimes(0.5, pool=dice.choice(self._pools), allowDegraded=True)
+        bundle = a_bundle(
+            key,
+            *(self._job(name, band) for name in dice.choice(("x", "x", "x", "xy"))),
+            pool=dice.choice(self._pools),
+            onNodeLost=self._policy_of.setdefault(key, dice.choice(self._policies)),
+            **({"startDateTime": start} if start_s else {}),
+            **dice.choice(({}, {}, {"stopDateTime": stop}, {"stopDateTime": stop}, {"duration": f"{length_s}s"})),
+            **dice.sometimes(0.25, resiliencePolicy=backup, intraReplicaPlacement={"sameNodeDefault": True}),
+            **dice.sometimes(0.8 * self._has_queues, queue=dice.choice(_QUEUES)),
+        )
+        self._cluster.note(f"USER writes {bundle}")
+        return bundle
+
+    def _job(self, name: str, band: str) -> Doc:
+        dice = self._dice
+        command = dice.choice(("run",) * 8 + ("finish", "crash"))
+        return a_job(
+            name,
+            band=band,
+            capacity=dice.choice((1, 1, 2, 3)),
+            **dice.choice(({}, {}, {"cards": 1}, {"share": 0.5}, {"cores": 1}, {"ports": [9000]})),
+            **dice.sometimes(0.9, launch=a_command(command, stopGrace=dice.choice(("1s", "2s")))),
+            **dice.sometimes(0.15, instances={"min": 1, "max": 3}),
+        )
