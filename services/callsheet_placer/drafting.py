@@ -97,6 +97,8 @@ def draft(trial: Trial, spec: Spec, placement: Placement) -> Draft:
     began_ms = begins_ms(bundle, now_ms)
     if placement.began_ms is not None and placement.began_ms <= now_ms == began_ms:
         began_ms = placement.began_ms
+    elif placement.current and placement.spec.bundle.start == bundle.start:
+        began_ms = max(began_ms, placement.began_ms or 0)  # The store's clock may have stepped back.
     result = Draft(spec, placement, now_ms, began_ms, [each for each in placement.bookings if each.superseded])
     current: dict[Slot, Booking] = {each.slot: each for each in placement.current}
     states = trial.states(spec.key) if current else {}

@@ -108,7 +108,11 @@ async def test_live_and_simulated_bookings_are_the_same(settings, name):
         live = await client.bundles()
     now_ms = time.time_ns() // 1_000_000
     simulated = await asyncio.to_thread(simulate, manifests, start_ms=now_ms, until_ms=now_ms)
-    assert bundles_json(live) == bundles_json(simulated.bundles)
+    # Reasons are as of a bundle's latest judgement, and a live placer may judge it once more.
+    live_json, simulated_json = (
+        bundles_json(status.replace(reasons=()) for status in statuses) for statuses in (live, simulated.bundles)
+    )
+    assert live_json == simulated_json
     assert {Phase.BOOKED, Phase.PENDING} <= {status.phase for status in live}
     assert broken_rules(live, [*manifests.nodes, *manifests.bundles]) == []
 

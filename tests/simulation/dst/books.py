@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from callsheet.model.booking import Booking
 from callsheet.model.bundle import Band, Bundle
 from callsheet.model.node import Node
 from callsheet.model.queue import Queue
-from callsheet.model.records import Placement
+from callsheet.model.records import NodeRecord, Placement
 
 
 class Entry(NamedTuple):
@@ -64,17 +64,28 @@ def _charge(booking: Booking, resource: str) -> int:
     return booking.capacity_milli if resource == "capacity" else (booking.gpu_share_milli or 1000) * len(booking.gpus)
 
 
-def quota_excess(found: Iterable[Entry], queues: Mapping[str, Queue], at_ms: int) -> Counter[str]:
-    """By how much each limit is exceeded. Only `capacity` and `gpu` have quota here, in every queue."""
-    charged = [each for each in found if each.booking.covers(at_ms) and not each.booking.superseded]
-    over = Counter()
-    for name, queue in queues.items():
-        own = [each for each in charged if each.bundle.queue == name]
-        for resource, quota in queue.quota.items():
-            used = sum(_charge(each.booking, resource) for each in own)
-            promised = sum(_charge(each.booking, resource) for each in own if each.is_promise)
-            over[f"{name}'s promises of {resource}"] = promised - quota
-            over[f"{name}'s {resource}"] = used - quota - queue.borrowing_limit.get(resource, math.inf)
-            kept = quota - min(quota, queue.lending_limit.get(resource, quota))
-            over[f"{queue.cohort or name}'s shared {resource}"] += max(used, kept) - quota
-    return +over
+class Quotas(NamedTuple):
+    """Only `capacity` and `gpu` have quota here, in every queue."""
+
+    queues: Mapping[str, Queue]
+    nodes: Collection[NodeRecord]
+
+    def excess(self, found: Iterable[Entry], at_ms: int) -> Counter[str]:
+        """By how much each limit is exceeded."""
+        charged = [each for each in found if each.booking.covers(at_ms) and not each.booking.superseded]
+        over = Counter()
+        for name, queue in self.queues.items():
+            own = [each for each in charged if each.bundle.queue == name]
+            for resource, quota in queue.quota.items():
+                used = sum(_charge(each.booking, resource) for each in own)
+                promised = sum(_charge(each.booking, resource) for each in own if each.is_promise)
+                over[f"{name}'s promises of {resource}"] = promised - quota
+                over[f"{name}'s {resource}"] = used - quota - queue.borrowing_limit.get(resource, math.inf)
+                kept = quota - min(quota, queue.lending_limit.get(resource, quota))
+                kept += min(quota - kept, self._out_of_use(resource)) if queue.slack else 0
+                over[f"{queue.cohort or name}'s shared {resource}"] += max(used, kept) - quota
+        return +over
+
+    def _out_of_use(self, resource: str) -> int:
+        nodes = [each.node for each in self.nodes if each.cordoned or not each.reachable]
+        return sum(node.capacity_milli if resource == "capacity" else 1000 * len(node.gpus) for node in nodes)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import copy
+import dataclasses
 import functools
 import logging
 from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterable, Sequence
@@ -14,15 +15,17 @@ from callsheet.clock import Clock
 from callsheet.errors import Unreachable
 from callsheet.kit.discovery import load_service
 from callsheet.kit.runtime import Runtime
+from callsheet.kit.service import Changes, Service
+from callsheet.kit.state import State
 from callsheet.model.base import Model, RecordT
-from callsheet.model.events import Event
+from callsheet.model.events import Event, ObjectKind
 from callsheet.model.node import Node
 from callsheet.model.records import Fences, Placement
 from callsheet.settings import Settings
 from callsheet.store.interface import Committed, Stamp, Unit, Work
 from callsheet.store.memory_store import MemoryStore
 from callsheet.telemetry.tracing import Tracing
-from tests.simulation.dst import safety
+from tests.simulation.dst import safety, victims
 from tests.simulation.dst.machines import Machine, Process
 from tests.simulation.dst.weather import Link, StoreLink, Weather
 
@@ -51,7 +54,7 @@ class WatchedStore(MemoryStore):
             for event in events:
                 cluster.note(f"{event.type} {event.name}: {event.message}")
         if books:
-            cluster.fail(safety.after_booking(self, before, cluster.inventory, cluster.latest_ms))
+            cluster.fail(safety.after_booking(self, before, stamp.sequence, cluster.inventory, cluster.latest_ms))
         return committed
 
     def snapshot(self) -> dict[str, Any]:
@@ -80,7 +83,7 @@ class Replica:
         self.service, self.name = service, f"{service}-{len(cluster.tasks)}"
         self.link = Link(cluster.weather)
         self.store = StoreLink(cluster.store, cluster.weather, self.link)
-        self.runtime = Runtime(_service(service), self.name, self.store, self.link, cluster.settings, Tracing())
+        self.runtime = Runtime(cluster.service(service), self.name, self.store, self.link, cluster.settings, Tracing())
         self._cluster = cluster
         self._running = cluster.spawn(self._run())
 
@@ -151,6 +154,20 @@ class Cluster(logging.Handler):
     def latest_ms(self) -> int:
         """The latest time that the store's clock has shown."""
         return max(self._highest_ms, self.now_ms)
+
+    def service(self, name: str) -> Service:
+        """The real one, with a look at each of the placer's decisions."""
+        service = _service(name)
+
+        def decide(state: State, key: str) -> Changes:
+            changes = service.reconciles[ObjectKind.BUNDLE].decide(state, key)
+            self.fail(victims.after_decision(state, key, changes, self.inventory))
+            return changes
+
+        if name != "placer":
+            return service
+        watched = dataclasses.replace(service.reconciles[ObjectKind.BUNDLE], decide=decide)
+        return dataclasses.replace(service, reconciles={**service.reconciles, ObjectKind.BUNDLE: watched})
 
     def step_clock(self, by_ms: int) -> None:
         self._highest_ms = self.latest_ms

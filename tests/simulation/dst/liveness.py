@@ -1,16 +1,15 @@
 """What must hold once faults and input have stopped for a while."""
 
-import itertools
 from collections.abc import Iterator
 
-from callsheet.model.booking import Booking
-from callsheet.model.bundle import Bundle, Job, OnNodeLost, Replica
+from callsheet.model.bundle import OnNodeLost
 from callsheet.model.failures import DeadLetter
-from callsheet.model.node import Node
+from callsheet.model.pool import Pool
 from callsheet.model.queue import Queue
 from callsheet.model.records import NodeRecord, Placement, Run, SetAside, Spec
-from tests.simulation.dst.books import Entry, end_of, entries, instants, overbooked, quota_excess
+from tests.simulation.dst.books import Quotas, entries
 from tests.simulation.dst.cluster import Cluster
+from tests.simulation.dst.fitting import fits
 
 
 async def unfinished(cluster: Cluster) -> list[str]:
@@ -19,6 +18,7 @@ async def unfinished(cluster: Cluster) -> list[str]:
         *_undecided(cluster),
         *_not_as_booked(cluster),
         *_waiting_needlessly(cluster),
+        *_grown_too_far(cluster),
         *await _undelivered(cluster),
     ]
 
@@ -74,67 +74,26 @@ def _not_as_booked(cluster: Cluster) -> Iterator[str]:
 
 
 def _waiting_needlessly(cluster: Cluster) -> Iterator[str]:
-    """Tries every way to book a bundle that has never been booked."""
     store, now_ms = cluster.store, cluster.now_ms
-    placements, aside, queues = store.all(Placement), store.all(SetAside), store.all(Queue)
-    records = store.all(NodeRecord).values()
-    nodes = [each.node for each in records if each.reachable and not each.cordoned and each.key not in aside]
-    taken = entries(placements.values(), now_ms)
+    placements, quotas = store.all(Placement), Quotas(store.all(Queue), store.all(NodeRecord).values())
     for key, placement in placements.items():
         bundle = placement.spec.bundle
-        room_is_held = any(other.held for other in placements.values() if other is not placement)
-        if placement.bookings or room_is_held or placement.spec.deleting or (bundle.stop and bundle.stop.ms <= now_ms):
-            continue
-        slots = [(replica, job) for replica, job in bundle.replica_jobs() for _ in range(job.instances)]
-        options = [list(_bookings_for(bundle, replica, job, nodes, now_ms)) for replica, job in slots]
-        if _can_book(bundle, options, [], taken, nodes, queues, now_ms):
+        waits = not (placement.bookings or placement.spec.deleting or (bundle.stop and bundle.stop.ms <= now_ms))
+        if waits and fits(bundle, placements, quotas, store.all(SetAside), now_ms):
             yield f"{key} waits although it fits"
 
 
-def _can_book(bundle: Bundle, options: list, chosen: list, taken: list, nodes: list, queues: dict, now_ms: int) -> bool:
-    found = [*taken, *(Entry(bundle, each) for each in chosen)]
-    if not options:
-        times = [at_ms for at_ms in instants(found, now_ms) if chosen[0].from_ms <= at_ms < end_of(chosen[0])]
-        return not (bundle.queue and any(quota_excess(found, queues, at_ms) for at_ms in times))
-    return any(
-        all(_may_go_with(bundle, booking, other) for other in chosen)
-        and not any(
-            overbooked([*found, Entry(bundle, booking)], [n for n in nodes if n.node_id == booking.node_id], now_ms)
-        )
-        and _can_book(bundle, options[1:], [*chosen, booking], taken, nodes, queues, now_ms)
-        for booking in options[0]
-    )
-
-
-def _may_go_with(bundle: Bundle, one: Booking, other: Booking) -> bool:
-    """The workload's rules: replicas on other nodes, and perhaps each on one node."""
-    if one.replica is not other.replica:
-        return one.node_id != other.node_id
-    return one.node_id == other.node_id or not bundle.same_node_default
-
-
-def _bookings_for(bundle: Bundle, replica: Replica, job: Job, nodes: list[Node], now_ms: int) -> Iterator[Booking]:
-    needs, from_ms = job.requirements, max(now_ms, bundle.start.ms if bundle.start else 0)
-    to_ms = bundle.stop.ms if bundle.stop else bundle.duration_ms and from_ms + bundle.duration_ms
-    for node in (each for each in nodes if each.pool == bundle.pool_of(replica)):
-        cards = itertools.combinations(
-            [card.index for card in node.gpus], needs.whole_cards or bool(needs.gpu_share_milli)
-        )
-        for gpus, cores in itertools.product(cards, itertools.combinations(range(node.cores), needs.cores)):
-            yield Booking(
-                serial=0,
-                job=job.job_name,
-                instance=0,
-                replica=replica,
-                node_id=node.node_id,
-                from_ms=from_ms,
-                to_ms=to_ms,
-                capacity_milli=needs.capacity_milli,
-                cores=cores,
-                ports=needs.ports,
-                gpus=gpus,
-                gpu_share_milli=needs.gpu_share_milli,
-            )
+def _grown_too_far(cluster: Cluster) -> Iterator[str]:
+    store, now_ms = cluster.store, cluster.now_ms
+    bookings = (booking for _, booking in entries(store.all(Placement).values(), now_ms))
+    running = [each for each in bookings if each.covers(now_ms) and each.lost_ms is None]
+    for name, pool in store.all(Pool).items():
+        records = store.all(NodeRecord).items()
+        nodes = {key: each.node for key, each in records if each.reachable and each.node.pool == name}
+        here = [each for each in running if each.node_id in nodes]
+        used, total = (sum(each.capacity_milli for each in found) for found in (here, nodes.values()))
+        if any(each.extra for each in here) and 1000 * used > total * pool.max_load_milli:
+            yield f"pool {name} is over its maxLoad, and runs elastic extras"
 
 
 async def _undelivered(cluster: Cluster) -> list[str]:

@@ -7,7 +7,7 @@ from callsheet.model.booking import Booking
 from callsheet.model.node import Node
 from callsheet.model.queue import Queue
 from callsheet.model.records import NodeRecord, Placement, Run
-from tests.simulation.dst.books import Entry, end_of, entries, excess_on, instants, overbooked, quota_excess
+from tests.simulation.dst.books import Entry, Quotas, end_of, entries, excess_on, instants, overbooked
 from tests.simulation.dst.machines import Machine, Process
 
 if TYPE_CHECKING:
@@ -16,29 +16,29 @@ if TYPE_CHECKING:
 Placements = Mapping[str, Placement]
 
 
-def after_booking(store: "WatchedStore", before: Placements, nodes: Mapping[str, Node], now_ms: int) -> Iterator[str]:
-    after, queues, records = store.all(Placement), store.all(Queue), store.all(NodeRecord)
+def after_booking(
+    store: "WatchedStore", before: Placements, read_at: int, nodes: Mapping[str, Node], now_ms: int
+) -> Iterator[str]:
+    """`read_at` is the store's sequence number when the placer began to decide."""
+    after, records = store.all(Placement), store.all(NodeRecord)
     changed = {key: placement for key, placement in after.items() if placement is not before.get(key)}
     was, now = entries(before.values(), now_ms), entries(after.values(), now_ms)
     touched = {booking.node_id for placement in changed.values() for booking in placement.bookings}
     yield from overbooked(now, (nodes[node_id] for node_id in sorted(touched)), now_ms)
     if any(placement.spec.bundle.queue for placement in changed.values()):
-        yield from _quota_exceeded(was, now, queues, now_ms)
+        # A slack queue follows the fleet's health as of the reading: no commit checks every node.
+        known = [each for key, each in records.items() if store.records[NodeRecord, key].version <= read_at]
+        yield from _quota_exceeded(was, now, Quotas(store.all(Queue), known), now_ms)
     for key, placement in changed.items():
         yield from _booked_on_closed_nodes(before.get(key), placement, records, now_ms)
         if key in before and before[key].spec == placement.spec:
             yield from _broken_promises(before[key], placement, store.all(Run).get(key), now_ms)
-    for victim in _victims(before, changed):
-        spared = entries({**after, victim: before[victim]}.values(), now_ms)
-        over_quota = any(quota_excess(spared, queues, at_ms) for at_ms in instants(spared, now_ms))
-        if not over_quota and not any(overbooked(spared, nodes.values(), now_ms)):
-            yield f"{victim} was displaced needlessly"
 
 
-def _quota_exceeded(was: list[Entry], now: list[Entry], queues: Mapping[str, Queue], now_ms: int) -> Iterator[str]:
+def _quota_exceeded(was: list[Entry], now: list[Entry], quotas: Quotas, now_ms: int) -> Iterator[str]:
     """A quota may have been cut below its usage, so what counts is that an excess grows."""
     for at_ms in instants([*was, *now], now_ms):
-        if (over := quota_excess(now, queues, at_ms)) and (grown := over - quota_excess(was, queues, at_ms)):
+        if (over := quotas.excess(now, at_ms)) and (grown := over - quotas.excess(was, at_ms)):
             yield f"quota is exceeded {at_ms - now_ms} ms from now: {dict(grown)}"
             return
 
@@ -48,8 +48,8 @@ def _booked_on_closed_nodes(
 ) -> Iterator[str]:
     had = {booking.node_id for booking in old.bookings} if old else ()
     for booking in new.current:
-        record = records[booking.node_id]
-        if booking.node_id not in had and end_of(booking) > now_ms and (record.cordoned or not record.reachable):
+        is_open = (record := records.get(booking.node_id)) and record.reachable and not record.cordoned
+        if booking.node_id not in had and end_of(booking) > now_ms and not is_open:
             yield f"{new.key} was booked on {booking.node_id}, which is cordoned or lost"
 
 
@@ -61,16 +61,6 @@ def _broken_promises(old: Placement, new: Placement, run: Run | None, now_ms: in
             successor = successors.get(booking.slot)
             if successor is None or end_of(successor) < end_of(booking):
                 yield f"the promise to {new.key} {booking.label} was cut"
-
-
-def _victims(before: Placements, changed: Placements) -> list[str]:
-    """Of a commit with just one winner and its victims: among more changes, room may have come free afterwards."""
-    for key, winner in changed.items():
-        known = before[key].displaces if key in before else ()
-        victims = [each.bundle_id for each in winner.displaces if each not in known and not each.moved]
-        if victims and set(changed) == {key, *victims}:
-            return [each for each in victims if each in before and before[each].spec == changed[each].spec]
-    return []
 
 
 def after_launch(new: Process, machine: Machine, machines: Iterable[Machine]) -> Iterator[str]:

@@ -39,11 +39,12 @@ class Users:
             a_node(node_id, cards=dice.randint(1, 2), totalCapacity=4, totalCores=2, pool=pool)
             for node_id, pool in zip(_NODES, homes, strict=False)
         ]
-        pools = [
-            a_pool(name, **dice.sometimes(0.3, strategy="spread", holdAfter="5s", minRunTime="4s"))
-            for name in self._pools
-        ]
-        manifests = read(*nodes, *pools, *(self._queue(name) for name in _QUEUES if self._has_queues))
+        settings = {"strategy": "spread", "holdAfter": "5s", "minRunTime": "4s", "maxLoad": 0.6}
+        pools = [a_pool(name, **dice.sometimes(0.3, **settings)) for name in self._pools]
+        queues = [self._queue(name) for name in _QUEUES]
+        if dice.random() < 0.4:
+            queues.append(a_queue("slack", cohort="studio", quota={"capacity": 6, "gpu": 2}, slack=True))
+        manifests = read(*nodes, *pools, *(queues if self._has_queues else ()))
         for node in manifests.nodes:
             self._cluster.add_machine(node, wall_clock_error_ms=dice.choice((0, 0, 86_400_000, -86_400_000)))
         await self._client.apply(manifests.applicable)
@@ -52,6 +53,7 @@ class Users:
         await asyncio.sleep(after_s)
         actions = {self._submit: 5, self._change: 3, self._delete: 2, self._extend: 2, self._rescale: 1}
         actions |= {self._drain: 2, self._series: 0.5, self._change_quota: self._has_queues}
+        actions |= {self._ask: 1, self._delete_node: 0.5}
         (action,) = [self._submit] if first else self._dice.choices(list(actions), list(actions.values()))
         with contextlib.suppress(Unreachable, NotFound, InvalidInput):
             await action()
@@ -112,6 +114,21 @@ class Users:
         if self._dice.random() < 0.7:
             await asyncio.sleep(self._dice.uniform(0, 15))
             await self._client.uncordon(node_id)
+
+    async def _delete_node(self) -> None:
+        """It is refused unless the node is lost by then."""
+        machines = list(self._cluster.machines.values())
+        machine = self._dice.choice([each for each in machines if not each.has_agent] or machines)
+        await asyncio.sleep(7)
+        self._cluster.note(f"USER delete node {machine.node.node_id}")
+        await self._client.delete(machine.node.node_id, ObjectKind.NODE)
+
+    async def _ask(self) -> None:
+        """These try things out on the placer's own ledger, and must leave no trace there."""
+        key = self._any_bundle()
+        self._cluster.note(f"USER asks about {key}")
+        await self._client.plan(read(self._bundle(key)).applicable)
+        await self._client.explain(key)
 
     async def _series(self) -> None:
         bundle = a_bundle("-", self._job("x", self._dice.choice(("gold", "bronze"))))
@@ -181,5 +198,5 @@ class Users:
             capacity=dice.choice((1, 1, 2, 3)),
             **dice.choice(({}, {}, {"cards": 1}, {"share": 0.5}, {"cores": 1}, {"ports": [9000]})),
             **dice.sometimes(0.9, launch=a_command(command, stopGrace=dice.choice(("1s", "2s")))),
-            **dice.sometimes(0.15, instances={"min": 1, "max": 3}),
+            **dice.sometimes(0.15, instances=dice.choice(({"min": 1, "max": 3}, {"min": 1, "max": 2}, 2))),
         )

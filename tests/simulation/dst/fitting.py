@@ -1,0 +1,70 @@
+"""Whether a bundle fits into free room, by trying every way to book it."""
+
+import itertools
+from collections.abc import Collection, Iterator, Mapping
+
+from callsheet.model.booking import Booking
+from callsheet.model.bundle import Bundle, Job, Replica
+from callsheet.model.node import Node
+from callsheet.model.records import Placement
+from tests.simulation.dst.books import Entry, Quotas, end_of, entries, instants, overbooked
+
+
+def fits(
+    bundle: Bundle, placements: Mapping[str, Placement], quotas: Quotas, aside: Collection[str], now_ms: int
+) -> bool:
+    """For one that has never been booked. While room is held for another, the answer is always no."""
+    if any(each.held for key, each in placements.items() if key != bundle.bundle_id):
+        return False
+    nodes = [each.node for each in quotas.nodes if each.reachable and not each.cordoned and each.key not in aside]
+    slots = [(replica, job) for replica, job in bundle.replica_jobs() for _ in range(job.instances)]
+    options = [list(_bookings_for(bundle, replica, job, nodes, now_ms)) for replica, job in slots]
+    return _can_book(bundle, options, [], entries(placements.values(), now_ms), nodes, quotas, now_ms)
+
+
+def _can_book(
+    bundle: Bundle, options: list, chosen: list, taken: list, nodes: list, quotas: Quotas, now_ms: int
+) -> bool:
+    found = [*taken, *(Entry(bundle, each) for each in chosen)]
+    if not options:
+        times = [at_ms for at_ms in instants(found, now_ms) if chosen[0].from_ms <= at_ms < end_of(chosen[0])]
+        return not (bundle.queue and any(quotas.excess(found, at_ms) for at_ms in times))
+    return any(
+        all(_may_go_with(bundle, booking, other) for other in chosen)
+        and not any(
+            overbooked([*found, Entry(bundle, booking)], [n for n in nodes if n.node_id == booking.node_id], now_ms)
+        )
+        and _can_book(bundle, options[1:], [*chosen, booking], taken, nodes, quotas, now_ms)
+        for booking in options[0]
+    )
+
+
+def _may_go_with(bundle: Bundle, one: Booking, other: Booking) -> bool:
+    """The workload's rules: replicas on other nodes, and perhaps each on one node."""
+    if one.replica is not other.replica:
+        return one.node_id != other.node_id
+    return one.node_id == other.node_id or not bundle.same_node_default
+
+
+def _bookings_for(bundle: Bundle, replica: Replica, job: Job, nodes: list[Node], now_ms: int) -> Iterator[Booking]:
+    needs, from_ms = job.requirements, max(now_ms, bundle.start.ms if bundle.start else 0)
+    to_ms = bundle.stop.ms if bundle.stop else bundle.duration_ms and from_ms + bundle.duration_ms
+    for node in (each for each in nodes if each.pool == bundle.pool_of(replica)):
+        cards = itertools.combinations(
+            [card.index for card in node.gpus], needs.whole_cards or bool(needs.gpu_share_milli)
+        )
+        for gpus, cores in itertools.product(cards, itertools.combinations(range(node.cores), needs.cores)):
+            yield Booking(
+                serial=0,
+                job=job.job_name,
+                instance=0,
+                replica=replica,
+                node_id=node.node_id,
+                from_ms=from_ms,
+                to_ms=to_ms,
+                capacity_milli=needs.capacity_milli,
+                cores=cores,
+                ports=needs.ports,
+                gpus=gpus,
+                gpu_share_milli=needs.gpu_share_milli,
+            )
