@@ -56,10 +56,13 @@ def record_report(state: State[Any], report: Report) -> Answer[ReportAck]:
 def _assignments_for(state: State[Any], report: Report) -> tuple[Assignments | None, list[Record]]:
     """A store that has none says nothing: an agent must not take an empty store for "stop everything"."""
     revision = state.get(Revision, report.node_id)
-    if revision is None or revision.revision == report.revision:
+    if revision is None:
+        # A store that has met the node while it had nothing is not empty, should it ever go back to this point.
+        return None, [] if report.revision else [Revision(node_id=report.node_id, revision=0)]
+    if revision.revision == report.revision:
         return None, []
-    assignments = state.get(Assignments, report.node_id)
-    if assignments is None or report.revision < revision.revision:
+    assignments = state.get(Assignments, report.node_id) or Assignments(node_id=report.node_id, revision=0)
+    if report.revision < revision.revision:
         return assignments, []
     # The store has gone back, and it is the truth. The agent only takes a higher revision.
     reissued = assignments.replace(revision=max(report.revision + 1, state.now_ms))

@@ -40,8 +40,9 @@ class Draft:
     """Some job has never run, and its window is over."""
 
     def as_booked(self) -> list[Task]:
-        """Those that have a booking, with the end that it has."""
-        return [task.ending_by(task.previous.to_ms) for task in self.tasks if task.previous]
+        """Those that have a booking, with the end that it has. A fence may leave no time before that end."""
+        tasks = (task.ending_by(task.previous.to_ms) for task in self.tasks if task.previous)
+        return [task for task in tasks if task.from_ms < task.window.end]
 
     def booked(self, found: Mapping[Task, Booking], *, overlap: bool = False) -> Placement:
         """With `overlap`, a running job that moves goes on until its replacement is ready."""

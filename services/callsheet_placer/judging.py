@@ -64,6 +64,8 @@ def turning_points(supply: Supply, placement: Placement) -> Iterator[int]:
             gives_up_ms(placement),
             starves_at_ms(supply, placement),
             *(each.from_ms for each in placement.held[:1]),
+            # A drain waits for a show once it has started.
+            *(each.from_ms for each in placement.current if placement.blocked),
         ]
     return (at_ms for at_ms in dict.fromkeys(times) if at_ms is not None and at_ms >= placement.decided_ms)
 

@@ -258,6 +258,7 @@ class Node(Shape):
     cordoned: bool
     reachable: bool
     draining: bool
+    drained: bool
     set_aside: str | None
     last_seen: datetime
     reserved_capacity: float

@@ -6,11 +6,13 @@ from collections import defaultdict
 from callsheet.errors import NotFound
 from callsheet.kit.service import Answer
 from callsheet.kit.state import State
+from callsheet.model.agent import Assignments
 from callsheet.model.inventory import AssignedJob, Inventory
 from callsheet.model.queue import Queue, QueueStatus
 from callsheet.model.records import NodeRecord
 from callsheet.model.requests import ListNodes, Lookup, NodePage, PoolList, QueueList
 from callsheet.model.status import NodeStatus, PoolStatus
+from callsheet_placer.answers.drain_status import is_empty
 from callsheet_placer.desk import Desk
 from callsheet_placer.ledger.ledger import Ledger
 from callsheet_placer.sharing.quota import lendable
@@ -26,12 +28,16 @@ def list_nodes(state: State[Desk], request: ListNodes) -> Answer[NodePage]:
         names = [request.node_id]
     else:
         raise NotFound(f"there is no node {request.node_id!r}")
+    draining = [ledger.nodes[name] for name in names[:_PAGE] if ledger.nodes[name].draining]
+    state.need((Assignments, record.key) for record in draining)
+    drained = {record.key for record in draining if is_empty(state, record)}
     nodes = tuple(
         NodeStatus(
             inventory=_inventory(ledger, record),
             reachable=record.reachable,
             last_seen_ms=record.seen_ms,
-            draining=record.draining,
+            draining=record.draining and record.key not in drained,
+            drained=record.key in drained,
             set_aside=aside.message if (aside := ledger.set_aside.get(record.key)) else None,
         )
         for record in map(ledger.nodes.__getitem__, names[:_PAGE])

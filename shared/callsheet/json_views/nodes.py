@@ -20,6 +20,7 @@ def node_json(status: NodeStatus) -> Json:
         ],
         "reachable": status.reachable,
         "draining": status.draining,
+        "drained": status.drained,
         "setAside": status.set_aside,
         "lastSeen": utc(status.last_seen_ms),
         "reservedCapacity": from_milli(inventory.reserved_capacity_milli),

@@ -116,6 +116,8 @@ class NodeStatus(Model):
     """Why it takes no bookings for now."""
     clock_skew_ms: int | None = None
     """How far its wall clock is ahead of the store's, where a heartbeat has shown that."""
+    drained: bool = False
+    """Its drain is done: nothing is booked on it, and its jobs have exited. It is then no longer `draining`."""
 
 
 class PoolStatus(Model):

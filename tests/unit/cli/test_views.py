@@ -93,6 +93,7 @@ def test_a_phase_counts_once_the_bundle_has_been_through_it(now_in, wanted, reac
 
 NODE_STATES = {
     "draining": {"draining": True},
+    "drained": {"drained": True},
     "lost,draining": {"draining": True, "reachable": False},
     "cordoned,set-aside": {"set_aside": "every launch fails"},
 }

@@ -67,7 +67,8 @@ def _state(status: NodeStatus) -> str:
     states = {
         "lost": not status.reachable,
         "draining": status.draining,
-        "cordoned": status.inventory.node.cordoned and not status.draining,
+        "drained": status.drained,
+        "cordoned": status.inventory.node.cordoned and not (status.draining or status.drained),
         "set-aside": status.set_aside is not None,
     }
     if not any(states.values()):
