@@ -6,7 +6,7 @@ INSTALLED := .venv/.installed
 KUBE := .tools/kube
 PROTO_OUT ?= shared
 
-.PHONY: help setup test kube-server demo bench lint proto proto-check lock
+.PHONY: help setup test soak kube-server demo bench lint proto proto-check lock
 
 help:  ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -19,6 +19,9 @@ test: setup  ## Run every test; ARGS goes to pytest
 	$(BIN)/pytest $(ARGS)
 	@test -x $(KUBE)/bin/kube-apiserver || \
 	echo "Left out: the tests against a real Kubernetes API server, which is not installed. 'make kube-server' installs it."
+
+soak: $(INSTALLED)  ## Play 10,000 seeds of the fault simulation; ARGS="--processes 4" uses more cores
+	$(BIN)/python -m tests.simulation.dst --seeds 10000 $(ARGS)
 
 kube-server: $(KUBE)/bin/kube-apiserver  ## Install kube-apiserver, etcd and kubectl for the tests, with micromamba
 

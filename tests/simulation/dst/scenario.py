@@ -44,10 +44,14 @@ async def _play(dice: Dice) -> Outcome:
         await users.set_up()
         mishaps = Mishaps(cluster, dice, users.forget)
         cluster.weather.stormy = True
+        first_s = [dice.uniform(0, 3) for _ in range(dice.randint(2, 4))]
+        later_s = [dice.uniform(2, _STORM_S) for _ in range(dice.randint(2, 7))]
+        # A mishap that meets a request finds more than one that meets an idle fleet.
+        strikes_s = [dice.choice((dice.uniform(0, _STORM_S), dice.choice(later_s))) for _ in range(dice.randint(1, 5))]
         storm = [
-            *(users.act(dice.uniform(0, 3), first=True) for _ in range(dice.randint(2, 4))),
-            *(users.act(dice.uniform(2, _STORM_S)) for _ in range(dice.randint(2, 7))),
-            *(mishaps.strike(dice.uniform(0, _STORM_S)) for _ in range(dice.randint(1, 5))),
+            *map(mishaps.strike, strikes_s),
+            *map(users.act, later_s),
+            *(users.act(s, first=True) for s in first_s),
         ]
         await asyncio.gather(*map(cluster.spawn, storm))
         cluster.weather.stormy = False

@@ -26,6 +26,7 @@ class Users:
         self._has_queues = dice.random() < 0.5
         self._policies = dice.choice((["replace"], ["fence"], ["replace", "replace", "fence", "wait"]))
         self._policy_of: dict[str, str] = {}
+        self._written: dict[str, Doc] = {}
         self._told: dict[str, Bundle | None] = {}
         """The last document that was acknowledged, or None for a delete."""
         self._in_doubt: set[str] = set()
@@ -53,8 +54,10 @@ class Users:
         await asyncio.sleep(after_s)
         actions = {self._submit: 5, self._change: 3, self._delete: 2, self._extend: 2, self._rescale: 1}
         actions |= {self._drain: 2, self._series: 0.5, self._change_quota: self._has_queues}
-        actions |= {self._ask: 1, self._delete_node: 0.5}
-        (action,) = [self._submit] if first else self._dice.choices(list(actions), list(actions.values()))
+        actions |= {self._ask: 1, self._delete_node: 0.5, self._race: len(self._pools) - 1}
+        if first:
+            actions = {self._submit: 2, self._race: len(self._pools) - 1}
+        (action,) = self._dice.choices(list(actions), list(actions.values()))
         with contextlib.suppress(Unreachable, NotFound, InvalidInput):
             await action()
 
@@ -77,23 +80,36 @@ class Users:
                 yield f"what was acknowledged of {key} is lost"
 
     async def _submit(self) -> None:
-        await self._apply(f"b{len(self._policy_of)}")
+        await self._apply(self._bundle(f"b{len(self._policy_of)}"))
+
+    async def _race(self) -> None:
+        """Twins in two pools, whose placers want the same nodes or the same quota at one instant."""
+        one = self._bundle(f"b{len(self._policy_of)}")
+        key, crosswise = f"b{len(self._policy_of)}", "queue" not in one or self._dice.random() < 0.5
+        self._policy_of[key] = one["onNodeLost"]
+        twins = [one | {"pool": "default"}, one | {"pool": "spare", "bundleId": key}]
+        for twin, other in zip(twins, ("spare", "default"), strict=True):
+            twin |= {"resiliencePolicy": {"pool": other}} if crosswise else {}
+        await self._apply(*twins)
 
     async def _change(self) -> None:
-        await self._apply(self._any_bundle())
+        key = self._any_bundle()
+        again = self._written.get(key) if self._dice.random() < 0.3 else None
+        await self._apply(again or self._bundle(key))
 
-    async def _apply(self, key: str) -> None:
-        (bundle,) = read(self._bundle(key)).bundles
-        if self._told.get(key) and self._dice.random() < 0.3:
-            bundle = self._told[key]
-        with self._asking("apply", key):
-            (verdict,) = (await self._client.apply([bundle], wait=False)).bundles
-            self._told[key] = bundle
-            if verdict.result is Result.REJECTED:
-                self._told.pop(key, None)
+    async def _apply(self, *documents: Doc) -> None:
+        bundles = read(*documents).bundles
+        self._written |= {each["bundleId"]: each for each in documents}
+        with self._asking(f"apply {documents}", *(each.bundle_id for each in bundles)):
+            verdicts = (await self._client.apply(bundles, wait=False)).bundles
+            self._told |= {each.bundle_id: each for each in bundles}
+            for verdict in verdicts:
+                if verdict.result is Result.REJECTED:
+                    del self._told[verdict.status.bundle_id]
 
     async def _delete(self) -> None:
-        with self._asking("delete", key := self._any_bundle()):
+        key = self._any_bundle()
+        with self._asking(f"delete {key}", key):
             await self._client.delete(key)
             self._told[key] = None
 
@@ -147,18 +163,17 @@ class Users:
         await self._client.apply(read(queue).applicable)
 
     @contextlib.contextmanager
-    def _asking(self, verb: str, key: str) -> Iterator[None]:
-        self._cluster.note(f"USER {verb} {key}")
-        if key in self._busy:
-            self._in_doubt.add(key)
-        self._busy.add(key)
+    def _asking(self, request: str, *keys: str) -> Iterator[None]:
+        self._cluster.note(f"USER {request}")
+        self._in_doubt |= self._busy.intersection(keys)
+        self._busy.update(keys)
         try:
             yield
         except Unreachable:
-            self._in_doubt.add(key)
+            self._in_doubt.update(keys)
             raise
         finally:
-            self._busy.discard(key)
+            self._busy.difference_update(keys)
         self._cluster.fail(self.losses())
 
     def _any_bundle(self) -> str:
@@ -176,7 +191,7 @@ class Users:
         start_s, length_s = dice.choice((0, 0, 0, 5, 15, 3600)), dice.choice((8, 20, 3600))
         start, stop = (format_time(self._cluster.now_ms + 1000 * each) for each in (start_s, start_s + length_s))
         backup = dice.sometimes(0.5, pool=dice.choice(self._pools), allowDegraded=True)
-        bundle = a_bundle(
+        return a_bundle(
             key,
             *(self._job(name, band) for name in dice.choice(("x", "x", "x", "xy"))),
             pool=dice.choice(self._pools),
@@ -186,8 +201,6 @@ class Users:
             **dice.sometimes(0.25, resiliencePolicy=backup, intraReplicaPlacement={"sameNodeDefault": True}),
             **dice.sometimes(0.8 * self._has_queues, queue=dice.choice(_QUEUES)),
         )
-        self._cluster.note(f"USER writes {bundle}")
-        return bundle
 
     def _job(self, name: str, band: str) -> Doc:
         dice = self._dice

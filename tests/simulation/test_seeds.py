@@ -1,0 +1,47 @@
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from callsheet.store.memory_store import MemoryStore
+from tests.simulation.dst.scenario import play
+
+SEEDS = range(200)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_it_stays_safe_and_settles(seed):
+    assert play(seed).faults == [], f"replay it: python -m tests.simulation.dst --replay {seed}"
+
+
+def test_a_seed_tells_the_same_story_in_another_process():
+    command, env = [sys.executable, "-m", "tests.simulation.dst", "--replay", "2"], {"PYTHONHASHSEED": "1"}
+    told = subprocess.check_output(command, env=os.environ | env, text=True)
+    assert told.splitlines() == play(2).story
+
+
+def is_caught(pattern):
+    return any(re.search(pattern, fault) for seed in SEEDS for fault in play(seed).faults)
+
+
+def test_without_the_version_check_something_is_booked_twice(monkeypatch):
+    monkeypatch.setattr(MemoryStore, "_passes", lambda store, unit: store._receipts.keys().isdisjoint(unit.receipts))
+    assert is_caught("is overbooked|quota is exceeded")
+
+
+def test_without_the_outbox_events_are_lost(monkeypatch):
+    async def nothing_unsent(*_):
+        return []
+
+    monkeypatch.setattr(MemoryStore, "unsent", nothing_unsent)
+    assert is_caught("never reached the stream")
+
+
+def test_without_the_sweep_work_stays_undone(monkeypatch):
+    async def leave_no_notes(*_):
+        return False
+
+    monkeypatch.setattr(MemoryStore, "watch", leave_no_notes)
+    assert is_caught("is booked and does not run|is still being deleted")
