@@ -97,9 +97,10 @@ def test_drain_returns_once_the_node_is_empty(live):
     assert live.json("drain", node_id) == (0, {"nodeId": node_id, "result": "drained", "bookings": []})
     assert node_of(live, "channel") == rehearsal["bookings"][0]["toNodeId"] != node_id
     assert live.json("get", "node", node_id)[1]["nodes"][0]["assignedJobs"] == []
+    assert "drained" in live.run("get", "node", node_id).out
 
 
-def test_a_blocked_drain_exits_1_with_its_reasons(live):
+def test_a_blocked_drain_exits_1_with_its_reasons_and_ends_with_an_uncordon(live):
     live.apply(a_bundle("lonely", pool="stuck", launch=a_command()))
     code, rehearsal = live.json("drain", "stuck-0", "--dry-run")
     assert (code, rehearsal["result"]) == (1, "blocked")
@@ -107,6 +108,10 @@ def test_a_blocked_drain_exits_1_with_its_reasons(live):
     assert (ran.code, rehearsal["bookings"][0]["reasons"][0]["code"] in ran.out) == (1, True)
     assert "draining" in live.run("get", "node", "stuck-0").out
     assert live.run("drain", "typo").code == 1
+    with live.background("drain", "stuck-0", "--timeout", "80s") as following:
+        assert "STEP" in following.stdout.readline()
+        live.run("uncordon", "stuck-0")
+        assert ("was uncordoned" in following.stdout.read(), following.wait()) == (True, 1)
 
 
 def test_a_show_on_air_is_waited_for_unless_forced(live):

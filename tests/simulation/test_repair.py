@@ -1,5 +1,8 @@
 from callsheet.model.drain import DrainStep
-from tests.support.builders import a_bundle, a_job, a_node
+from callsheet.model.events import ObjectKind
+from callsheet.model.records import Placement
+from callsheet.simulation.script import simulate
+from tests.support.builders import START_MS, a_bundle, a_job, a_node, at, at_ms, read
 from tests.support.rehearsal import rehearsed
 
 BACKUP_ELSEWHERE = {"resiliencePolicy": {"sameAz": "forbid"}}
@@ -103,3 +106,98 @@ async def test_a_drain_moves_what_it_may_and_waits_for_the_rest(fleet):
     assert [each.bundle_id for each in (await fleet.client.drain_status("a")).items] == ["timed"]
     await fleet.until(30)
     assert (await fleet.client.drain_status("a")).items == ()
+
+
+@rehearsed
+async def test_a_show_that_starts_while_its_drain_is_blocked_is_waited_for(fleet):
+    await fleet.apply(a_node("a"), a_bundle(start=10, stop=20))
+    await fleet.client.drain("a")
+    await fleet.until(9)
+    assert [each.step for each in (await fleet.client.drain_status("a")).items] == [DrainStep.BLOCKED]
+    await fleet.until(10)
+    assert [each.step for each in (await fleet.client.drain_status("a")).items] == [DrainStep.WAITING]
+    assert fleet.world.store.records[Placement, "show"].record.blocked == ()
+
+
+@rehearsed
+async def test_a_booking_that_moves_before_it_starts_is_never_shown_as_stopping(fleet):
+    await fleet.apply(a_node("a"), a_bundle(start=10, stop=20))
+    await fleet.apply(a_node("b"))
+    fleet.world.runtimes["scheduler"].stop()
+    await fleet.client.drain("a")
+    await fleet.world.settle()
+    (item,) = (await fleet.client.drain_status("a")).items
+    assert (await places(fleet), item.step, item.to_node_id) == (["b"], DrainStep.MOVING, "b")
+
+
+@rehearsed
+async def test_an_uncordon_ends_a_drain(fleet):
+    await fleet.apply(a_node("a"), a_bundle())
+    await fleet.client.drain("a")
+    await fleet.uncordon("a")
+    await fleet.apply(a_node("b"))
+    assert (await places(fleet), (await fleet.client.drain_status("a")).draining) == (["a"], False)
+
+
+@rehearsed
+async def test_a_job_that_waits_for_its_node_moves_once_the_node_is_deleted(fleet):
+    await fleet.apply(a_node("a"), a_bundle(onNodeLost="wait"))
+    await fleet.apply(a_node("b"))
+    await lose(fleet, "a")
+    await fleet.until(10)
+    assert (await places(fleet), await fleet.codes()) == (["a"], ["NODE_LOST"])
+    await fleet.client.delete("a", ObjectKind.NODE)
+    await fleet.world.settle()
+    assert (await places(fleet), await fleet.phase()) == (["a", "b"], "running")
+
+
+@rehearsed
+async def test_a_primary_that_may_go_alone_is_joined_by_its_backup_and_does_not_move(fleet):
+    policy = {"sameAz": "forbid", "allowDegraded": True}
+    await fleet.apply(a_node("a", az="x"), a_bundle(resiliencePolicy=policy), a_bundle("whole", **BACKUP_ELSEWHERE))
+    assert await fleet.phases() == {"show": "degraded", "whole": "pending"}
+    assert (await fleet.codes())[0] == "BACKUP_MISSING"
+    await fleet.until(10)
+    await fleet.apply(a_node("b", az="y"))
+    assert await fleet.phases() == {"show": "running", "whole": "running"}
+    assert (await places(fleet), await fleet.windows()) == (["a", "b"], [(0, None), (10, None)])
+
+
+@rehearsed
+async def test_a_fenced_job_that_must_make_way_before_its_lease_is_out_resumes_afterwards(fleet):
+    await fleet.apply(a_node("a"), a_bundle("gold", capacity=8, band="gold", start=10, stop=20))
+    await fleet.apply(a_bundle(capacity=4, instances=2, band="bronze", onNodeLost="fence"))
+    await fleet.until(9.5)
+    await fleet.apply(a_node("b"))
+    await lose(fleet, "a")
+    await fleet.until(9.6)
+    assert await fleet.client.dead_letters() == []
+    await fleet.until(21)
+    assert await fleet.phases() == {"gold": "completed", "show": "running"}
+
+
+def an_event(minutes, action, **fields):
+    return {"kind": "Event", "at": f"+{minutes}m", "action": action} | fields
+
+
+def test_simulate_plays_every_kind_of_event():
+    manifests = read(
+        a_node("a"),
+        a_bundle(stop=60),
+        a_bundle("gone"),
+        an_event(5, "apply", manifest=a_node("b")),
+        an_event(5, "delete", bundleId="gone"),
+        an_event(10, "nodeDown", nodeId="a"),
+        an_event(15, "nodeUp", nodeId="a"),
+        an_event(16, "cordon", nodeId="a"),
+        an_event(20, "drain", nodeId="b", force=True),
+        an_event(30, "uncordon", nodeId="a"),
+        an_event(40, "extend", bundleId="show", by="30m"),
+        an_event(50, "nodeDown", nodeId="typo"),
+    )
+    played = simulate(manifests, start_ms=START_MS)
+    gone, show = played.bundles
+    assert (gone.phase, show.phase) == ("deleted", "completed")
+    expected = [("a", at_ms(0), at_ms(10)), ("b", at_ms(10), at_ms(30)), ("a", at_ms(30), at_ms(90))]
+    assert [(each.node_id, each.from_ms, each.to_ms) for each in show.bookings] == expected
+    assert played.warnings == (f"nodeDown at {at(50)}: there is no node 'typo'",)

@@ -1,0 +1,54 @@
+"""Faults of the control plane that meet a request at the wrong moment. The seeds found each of these."""
+
+from asyncio import sleep
+
+from callsheet.model.requests import Cordon
+from callsheet.wire import routes
+from tests.simulation.dst.stage import LAUNCH, staged
+from tests.simulation.dst.weather import Link
+from tests.support.builders import a_bundle, a_node, read
+
+
+@staged
+async def test_a_late_repeat_of_a_request_that_changed_nothing_undoes_no_later_one(stage):
+    await stage.apply(a_node("a"))
+    link, uncordon = Link(stage.cluster.weather), Cordon(request_id="once", node_id="a", cordoned=False)
+    await link.request(routes.CORDON, uncordon, 1000)
+    await stage.client.cordon("a")
+    await link.request(routes.CORDON, uncordon, 1000)
+    assert (await stage.client.nodes())[0].inventory.node.cordoned
+
+
+@staged(lease_ms=60_000)
+async def test_a_rejected_change_does_not_hide_a_repair(stage):
+    await stage.apply(a_node("a"), a_bundle(launch=LAUNCH))
+    await stage.apply(a_node("b"))
+    placer = stage.replica("placer")
+    placer.link.pause()
+    stage.machines["a"].cut_power()
+    await sleep(7)
+    await stage.client.apply(read(a_bundle(capacity=100, launch=LAUNCH)).bundles, wait=False)
+    placer.link.resume()
+    await sleep(0.5)
+    assert stage.runs_on() == ["b"]
+
+
+@staged
+async def test_a_job_stops_if_a_failover_loses_its_nodes_first_assignment(stage):
+    await stage.apply(a_node("a"))
+    before = stage.cluster.store.snapshot()
+    await stage.apply(a_bundle(launch=LAUNCH))
+    assert stage.runs_on() == ["a"]
+    stage.cluster.store.begin_epoch(before)
+    await sleep(10)
+    assert stage.runs_on() == []
+
+
+@staged
+async def test_a_step_back_of_the_stores_clock_does_not_restart_a_show(stage):
+    await stage.apply(a_node("a"), a_bundle(duration="1h", launch=LAUNCH, resiliencePolicy={"allowDegraded": True}))
+    (primary,) = stage.processes()
+    stage.cluster.step_clock(-10_000)
+    await stage.apply(a_node("b"))
+    await sleep(10)
+    assert (stage.runs_on(), primary.exit) == (["a", "b"], None)
