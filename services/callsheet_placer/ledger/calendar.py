@@ -65,7 +65,7 @@ class Calendar:
     def peaks(self, window: Window, rows: Ints) -> Ints:
         """`peak`'s amounts for many nodes."""
         if window == ALWAYS:
-            return self.throughout[rows]
+            return self.throughout.take(rows, 0)
         if len(rows) * 64 < self._rows:
             few = [self.peak(row, window)[0] for row in rows.tolist()]
             return np.array(few, np.int64).reshape(len(rows), self._used.shape[1])

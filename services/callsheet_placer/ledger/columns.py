@@ -100,7 +100,7 @@ class Columns:
 
     def free(self, window: Window, rows: Ints) -> Ints:
         """The least that is free of each amount at any instant of the window. Negative on a node that has shrunk."""
-        limits = self.limits[rows]
+        limits = self.limits.take(rows, 0)
         return limits if window.is_on_empty_fleet else limits - self.calendar.peaks(self.widest_alike(window), rows)
 
     def ports_busy(self, ports: Sequence[str], window: Window) -> Mask:

@@ -42,7 +42,7 @@ def measures(columns: Columns, need: Need, rows: Ints, free: Ints) -> Iterator[M
     """Each amount that the need asks for, beside what `free` offers of it. The scarcest kinds come first."""
     layout = columns.layout
     if need.share:
-        suitable = columns.suitable_cards(need.models)[rows]
+        suitable = columns.suitable_cards(need.models).take(rows, 0)
         yield Measure(_SHARE, need.share, (free[:, layout.cards] * suitable).max(axis=1))
     if need.cards:
         yield Measure(_CARDS, need.cards, whole_cards(columns, need, rows, free).sum(axis=1))
@@ -63,8 +63,8 @@ def measures(columns: Columns, need: Need, rows: Ints, free: Ints) -> Iterator[M
 
 def whole_cards(columns: Columns, need: Need, rows: Ints, free: Ints) -> Mask:
     cards = columns.layout.cards
-    untouched: Mask = free[:, cards] == columns.limits[rows, cards]
-    return untouched & columns.suitable_cards(need.models)[rows]
+    untouched: Mask = free[:, cards] == columns.limits.take(rows, 0)[:, cards]
+    return untouched & columns.suitable_cards(need.models).take(rows, 0)
 
 
 def fitting(columns: Columns, need: Need, window: Window, rows: Ints, free: Ints) -> Mask:

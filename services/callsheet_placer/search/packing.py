@@ -29,7 +29,7 @@ _LEVELS = _CARD + 1
 _MAX_CLASSES = 128
 _MAX_SLOTS = 8
 _MAX_SLOT_WEIGHT = 16
-_ROWS_WORTH_GROUPING = 48
+_ROWS_WORTH_GROUPING = 32
 
 
 class Costs(NamedTuple):
@@ -56,7 +56,13 @@ class Packer:
                 [need.cards * _CARD for need in classes],
             )
         )
+        self._counts_cores = bool(self._cores.any())
         self._slot_weight = _slot_weight(columns)
+        self._first_keys = columns.card_type * _LEVELS
+        self._sizes = np.maximum(columns.limits, 1)
+        self._kinds = np.hstack([columns.limits, columns.card_type, columns.guarded_entries])
+        self._kinds = self._kinds @ _mixers(self._kinds.shape[1] + columns.layout.width)[columns.layout.width :]
+        """A hash of all that never changes about each node."""
         self._usable = _usable_by_level(columns, classes)
         sizes = [size for _, size in columns.card_types if size] or [_CARD]
         gpu = np.array([need.cards * _CARD or need.share * _CARD / np.mean(sizes) for need in classes], np.float32)
@@ -72,34 +78,34 @@ class Packer:
         """Of nodes that the need fits."""
         if len(rows) < _ROWS_WORTH_GROUPING:
             return self._costs(need, rows, free)
-        columns = self._columns
-        state = np.hstack([free, columns.limits[rows], columns.card_type[rows], columns.guarded_entries[rows]])
-        _, first, group = np.unique(state @ _mixers(state.shape[1]), return_index=True, return_inverse=True)
+        state = free @ _mixers(free.shape[1]) + self._kinds[rows]
+        _, first, group = np.unique(state, return_index=True, return_inverse=True)
         return Costs(*(each[group] for each in self._costs(need, rows[first], free[first])))
 
     def _costs(self, need: Need, rows: Ints, free: Ints) -> Costs:
-        columns = self._columns
-        levels = self._levels(rows, free)
-        keys = columns.card_type[rows] * _LEVELS + levels
-        usable = self._usable[keys].sum(axis=1)
+        """Mostly of a few rows, so the number of calls to numpy decides the time."""
+        sizes, each = self._sizes.take(rows, 0), np.arange(len(rows))
+        levels = self._levels(free, sizes)
+        keys = self._first_keys.take(rows, 0) + levels
+        usable = self._usable.take(keys, 0).sum(axis=1)
         scalars = free[:, : CORES + 1].astype(np.float32)
-        before = self._worth(usable, scalars) @ self._weights
-        scalars -= np.array([need.capacity, need.memory, need.cores], np.float32)
-        card = np.zeros(len(rows), np.int64)
+        left = scalars - np.array(need[:3], np.float32)
+        card = each * 0
         if need.share:
-            after, card = self._best_card(need, rows, free, keys, usable, scalars)
+            harm, card = self._best_card(need, rows, free, sizes, keys, usable, scalars, left)
         else:
+            usable_after = usable
             if need.cards:
-                first = whole_cards(columns, need, rows, free).argmax(axis=1)
-                usable = usable - need.cards * self._usable[keys[np.arange(len(rows)), first]]
-            after = self._worth(usable, scalars) @ self._weights
-        harm = before - after
+                first = whole_cards(self._columns, need, rows, free).argmax(axis=1)
+                usable_after = usable - need.cards * self._usable.take(keys[each, first], 0)
+            worth = self._worth(np.concatenate((usable, usable_after)), np.concatenate((scalars, left))) @ self._weights
+            harm = worth[: len(rows)] - worth[len(rows) :]
         if self._slot_weight:
             harm = harm + self._slot_weight * self._slots_starved(need, rows, free)
         # With all else equal, keep away from free cards.
-        cost = np.rint(harm * 10) * 100 + levels.sum(axis=1) // 8
-        left = (free[:, CAPACITY] - need.capacity) / np.maximum(columns.limits[rows, CAPACITY], 1)
-        return Costs(cost.astype(np.int64), (np.maximum(left, 0) * 1023).astype(np.int64), card)
+        cost = np.rint(harm * 10).astype(np.int64) * 100 + levels.sum(axis=1) // 8
+        room = np.maximum(left[:, CAPACITY], 0) * 1023 / sizes[:, CAPACITY]
+        return Costs(cost, room.astype(np.int64), card)
 
     def _slots_starved(self, need: Need, rows: Ints, free: Ints) -> Floats:
         """How many of each node's free slots could no longer be fed, in thousandths."""
@@ -120,32 +126,34 @@ class Packer:
         return harm
 
     def _best_card(
-        self, need: Need, rows: Ints, free: Ints, keys: Ints, usable: Floats, scalars: Floats
+        self, need: Need, rows: Ints, free: Ints, sizes: Ints, keys: Ints, usable: Floats, before: Floats, after: Floats
     ) -> tuple[Floats, Ints]:
-        columns = self._columns
-        on_cards, sizes = free[:, columns.layout.cards], columns.limits[rows, columns.layout.cards]
-        options = (on_cards >= need.share) & columns.suitable_cards(need.models)[rows]
-        options[:, 1:] &= ~(options[:, :-1] & (keys[:, 1:] == keys[:, :-1]))
-        at = np.nonzero(options)
-        left = columns.card_type[rows][at] * _LEVELS + (on_cards[at] - need.share) * _CARD // sizes[at]
-        usable_after = usable[at[0]] - self._usable[keys[at]] + self._usable[left]
-        worth = np.full(options.shape, -np.inf, np.float32)
-        worth[at] = self._worth(usable_after, scalars[at[0]]) @ self._weights
+        """The least harm, and the card that does it."""
+        cards = self._columns.layout.cards
+        on_cards = free[:, cards]
+        options = (on_cards >= need.share) & self._columns.suitable_cards(need.models).take(rows, 0)
+        at = options.nonzero()
+        left = (self._first_keys.take(rows, 0) + (on_cards - need.share) * _CARD // sizes[:, cards])[at]
+        usable_after = usable.take(at[0], 0) - self._usable.take(keys[at], 0) + self._usable.take(left, 0)
+        both = self._worth(np.concatenate((usable, usable_after)), np.concatenate((before, after.take(at[0], 0))))
+        worth, worth_after = both @ self._weights, np.full(options.shape, -np.inf, np.float32)
+        worth_after[at] = worth[len(rows) :]
+        most = worth_after.max(axis=1)
         # Among equals, the fullest card.
-        best = np.where(worth >= worth.max(axis=1, keepdims=True) - 0.01, on_cards, 2**62).argmin(axis=1)
-        return worth[np.arange(len(rows)), best], best
+        best = np.where(worth_after >= most[:, None] - 0.01, on_cards, 2**62).argmin(axis=1)
+        return worth[: len(rows)] - most, best
 
-    def _levels(self, rows: Ints, free: Ints) -> Ints:
+    def _levels(self, free: Ints, sizes: Ints) -> Ints:
         """How much of each card is free, in thousandths of that card."""
         cards = self._columns.layout.cards
-        levels: Ints = np.maximum(free[:, cards], 0) * _CARD // np.maximum(self._columns.limits[rows, cards], 1)
+        levels: Ints = np.maximum(free[:, cards], 0) * _CARD // sizes[:, cards]
         return levels
 
     def _worth(self, usable: Floats, scalars: Floats) -> Floats:
         """Rows by classes."""
         capacity = scalars[:, CAPACITY, None]
         fits = (capacity >= self._capacity) & (scalars[:, MEMORY, None] >= self._memory) & (usable >= self._whole)
-        if self._cores.any():
+        if self._counts_cores:
             fits &= scalars[:, CORES, None] >= self._cores
         worth: Floats = (usable + np.minimum(usable, capacity * self._gpu_per_capacity)) * fits * np.float32(0.5)
         return worth
@@ -155,8 +163,8 @@ class Packer:
         rows = np.flatnonzero(columns.present)
         rows = rows[np.argsort(columns.name_order()[rows])]
         free = columns.free(ALWAYS, rows)
-        levels = self._levels(rows, free)
-        keys = columns.card_type[rows] * _LEVELS + levels
+        levels = self._levels(free, self._sizes[rows])
+        keys = self._first_keys[rows] + levels
         usable = sum((self._usable[column] for column in keys.T), np.zeros((len(rows), len(frequencies)), np.float32))
         worth = self._worth(usable, free[:, : CORES + 1].astype(np.float32)).sum(axis=0, dtype=np.float64)
         weights: Floats = (frequencies * (levels.sum() + _CARD) / (worth + _CARD)).astype(np.float32)

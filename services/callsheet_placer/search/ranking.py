@@ -101,7 +101,7 @@ class Ranker:
         ranked.scores[rows] = UNFIT
         free = columns.free(window, rows)
         fits = fitting(columns, need, window, rows, free)
-        rows, free = rows[fits], free[fits]
+        rows, free = rows[fits], free.compress(fits, 0)
         if len(rows):
             costs = self._packer.costs(need, rows, free) if self._packer else _spread(columns, need, rows, free)
             cost = np.minimum(np.maximum(costs.cost, 0), MAX_COST)

@@ -127,7 +127,10 @@ class Room:
             yield tuple(sorted(cards[position].index for position in chosen))
 
     def _cores(self, count: int, taken: int) -> Iterator[tuple[int, ...]]:
-        usable = [core for core in self.node.pinnable_cores if not taken & self.parts.bit(core)] if count else []
+        if not count:
+            yield ()
+            return
+        usable = [core for core in self.node.pinnable_cores if not taken & self.parts.bit(core)]
         for chosen in self._choices(usable, count, self._when_taken):
             yield tuple(sorted(chosen))
 
@@ -173,12 +176,16 @@ class Room:
 
     def _choices(self, parts: Sequence[T], count: int, likeness: Callable[[T], Hashable]) -> Iterator[list[T]]:
         """Ways to take `count` of the parts that differ in more than names. The first takes the first parts."""
+        if count == 1 and parts:
+            yield [parts[0]]  # Seldom is another wanted, so the likenesses can wait.
         groups: dict[Hashable, list[T]] = {}
         for part in parts:
             groups.setdefault(likeness(part), []).append(part)
         for number, counts in enumerate(_shares_of(count, list(map(len, groups.values())))):
             if number:
                 self._budget.spend()
+            elif count == 1:
+                continue
             yield [part for group, taken in zip(groups.values(), counts, strict=True) for part in group[:taken]]
 
 
