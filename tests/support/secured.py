@@ -23,7 +23,7 @@ class Secured:
     def __init__(self, site: Site) -> None:
         self.site = site
         self.ports = {name: site.new_port() for name in (*NATS_SERVERS, *REDIS_SERVERS, *SENTINELS)}
-        roles = ("service", "operator", "viewer", "edge-1", "route", "redis", "sentinel")
+        roles = ("service", "operator", "viewer", "agent", "edge-1", "route", "redis", "sentinel")
         self.passwords = {role: f"pw{secrets.token_hex(12)}" for role in roles}
         self.files = _certificates(site.folder)
         self._add_nats()

@@ -1,0 +1,4 @@
+resources: [../any-service]
+nameSuffix: -auditor
+labels:
+  - {pairs: {app.kubernetes.io/component: auditor}, includeSelectors: true}

@@ -1,0 +1,4 @@
+resources: [../any-service]
+nameSuffix: -autoscaler
+labels:
+  - {pairs: {app.kubernetes.io/component: autoscaler}, includeSelectors: true}

@@ -1,0 +1,4 @@
+resources: [../any-service]
+nameSuffix: -bundle-lifecycle
+labels:
+  - {pairs: {app.kubernetes.io/component: bundle-lifecycle}, includeSelectors: true}

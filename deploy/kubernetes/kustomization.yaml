@@ -1,0 +1,2 @@
+# Callsheet with its own NATS and Redis. With external ones, use the folder `callsheet` alone. See docs/deploy.md.
+resources: [servers, callsheet]
