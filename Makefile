@@ -4,12 +4,13 @@ UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 GET_UV := $(filter .tools/%,$(UV))
 INSTALLED := .venv/.installed
 KUBE := .tools/kube
+DEPLOY_TOOLS := .tools/deploy
 PROTO_OUT ?= shared
 
-.PHONY: help setup test soak kube-server demo bench lint proto proto-check lock
+.PHONY: help setup test soak kube-server deploy-tools demo bench lint proto proto-check proto-guard lock
 
 help:  ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 setup: $(INSTALLED)  ## Install the Python packages into .venv, and nats-server and redis-server if they are missing
 	@$(BIN)/python deploy/install_servers.py
@@ -19,11 +20,15 @@ test: setup  ## Run every test; ARGS goes to pytest
 	$(BIN)/pytest $(ARGS)
 	@test -x $(KUBE)/bin/kube-apiserver || \
 	echo "Left out: the tests against a real Kubernetes API server, which is not installed. 'make kube-server' installs it."
+	@test -x $(DEPLOY_TOOLS)/bin/buf || \
+	echo "Left out: the tests with Compose, Prometheus and Jaeger, which are not installed. 'make deploy-tools' installs them."
 
 soak: $(INSTALLED)  ## Play 10,000 seeds of the fault simulation; ARGS="--processes 4" uses more cores
 	$(BIN)/python -m tests.simulation.dst --seeds 10000 $(ARGS)
 
 kube-server: $(KUBE)/bin/kube-apiserver  ## Install kube-apiserver, etcd and kubectl for the tests, with micromamba
+
+deploy-tools: $(DEPLOY_TOOLS)/bin/buf  ## Install Compose, Prometheus, Jaeger, buf and actionlint, with micromamba
 
 demo: setup  ## Book a small broadcaster's evening, and air a real process
 	@PATH="$(CURDIR)/$(BIN):$$PATH" bash deploy/demo/run.sh
@@ -47,6 +52,10 @@ proto-check: $(INSTALLED)
 	then echo "The generated code is current."; \
 	else echo "The generated code is stale: run 'make proto'." >&2; exit 1; fi
 
+proto-guard: deploy-tools  ## Lint the proto, and refuse a change that breaks the newest release
+	$(DEPLOY_TOOLS)/bin/buf lint
+	@sh .ci/proto-breaking $(DEPLOY_TOOLS)/bin/buf
+
 lock: | $(GET_UV)  ## Bring requirements.lock in line with pyproject.toml; ARGS=--upgrade takes newer versions
 	$(UV) pip compile pyproject.toml --group dev --universal --generate-hashes --python-version 3.11 --no-header \
 		--quiet -o requirements.lock $(ARGS)
@@ -58,10 +67,16 @@ $(INSTALLED): requirements.lock pyproject.toml | $(GET_UV)
 	@echo "-e ." | $(UV) pip sync --quiet --compile-bytecode --python $(BIN)/python requirements.lock -
 	@touch $@
 
+define from-conda-forge
+@command -v micromamba >/dev/null || { echo "This needs micromamba. Install it, and try again." >&2; exit 1; }
+micromamba create --yes --quiet --prefix "$(CURDIR)/$(1)" --override-channels --channel conda-forge $(2)
+endef
+
 $(KUBE)/bin/kube-apiserver:
-	@command -v micromamba >/dev/null || { echo "This needs micromamba. Install it, and try again." >&2; exit 1; }
-	micromamba create --yes --quiet --prefix "$(CURDIR)/$(KUBE)" --override-channels --channel conda-forge \
-		kubernetes-server=1.34 kubernetes-client=1.34 etcd openssl
+	$(call from-conda-forge,$(KUBE),kubernetes-server=1.34 kubernetes-client=1.34 etcd openssl)
+
+$(DEPLOY_TOOLS)/bin/buf:
+	$(call from-conda-forge,$(DEPLOY_TOOLS),buf=1 docker-compose actionlint=1 prometheus=2 jaeger-all-in-one=1.31)
 
 # Some systems ship Python without venv, and others without pip.
 .tools/bin/uv:

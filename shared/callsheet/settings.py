@@ -142,7 +142,12 @@ def load_settings(flags: Mapping[str, Any] | None = None, environ: Mapping[str, 
     given = {name: value for name, value in (flags or {}).items() if value is not None}
     data_dir = Path(given.get("data_dir") or environ.get(variable_of("data_dir")) or default_data_dir())
     data_dir = data_dir.expanduser().absolute()
-    variables = read_env_file(data_dir) | {key: value for key, value in environ.items() if value}
+    # So that a folder of credentials can be moved, or mounted anywhere.
+    in_file = {
+        key: str(data_dir / Path(value).expanduser()) if value and key.endswith(("_FILE", "_DIR")) else value
+        for key, value in read_env_file(data_dir).items()
+    }
+    variables = in_file | {key: value for key, value in environ.items() if value}
     fields = [name for name in Settings.model_fields if name != "simulated"]
     found = {name: variables[variable_of(name)] for name in fields if variable_of(name) in variables}
     try:

@@ -1,33 +1,20 @@
 """Callsheet works when it is installed away from its checkout."""
 
-import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.support.installing import ROOT, find_uv, run
 from tests.support.live import a_bundle, a_node, up, write_manifests
 
-ROOT = Path(__file__).parents[2]
 SOURCES = ("pyproject.toml", "README.md", "LICENSE", ".gitignore", "shared", "services")
 
 pytestmark = pytest.mark.timeout(600)
 
 
-def run(*command, cwd):
-    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 @pytest.fixture(scope="module")
 def uv():
-    """The one that `make setup` used."""
-    own = ROOT / ".tools" / "bin" / "uv"
-    found = own if own.exists() else shutil.which("uv")
-    assert found, "uv is missing; run `make setup`"
-    return found
+    return find_uv()
 
 
 def as_wheel(uv, folder):

@@ -33,6 +33,12 @@ def test_settings_print_no_password_and_no_variable_turns_on_simulation(tmp_path
     assert ("hunter2" in repr(settings), settings.simulated) == (False, False)
 
 
+def test_a_path_in_the_file_counts_from_the_data_folder(tmp_path):
+    (tmp_path / "env").write_text("CALLSHEET_NATS_CREDS_FILE=me.creds\nCALLSHEET_SECRETS_DIR=/run/secrets\n")
+    settings = load_settings({"data_dir": tmp_path}, {})
+    assert (settings.nats_creds_file, str(settings.secrets_dir)) == (tmp_path / "me.creds", "/run/secrets")
+
+
 def test_a_broken_line_in_the_file_is_located(tmp_path):
     (tmp_path / "env").write_text("CALLSHEET_LEASE=1s\noops\n")
     with pytest.raises(InvalidInput, match="env:2: expected KEY=value"):

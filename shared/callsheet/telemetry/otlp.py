@@ -1,6 +1,7 @@
 """The OpenTelemetry SDK, set up from the standard variables. Slow to import, so only loaded to export."""
 
 import os
+from importlib.metadata import entry_points
 
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
@@ -18,6 +19,8 @@ def otlp_provider(service_name: str) -> TracerProvider:
 
 def _exporter() -> SpanExporter:
     variable = os.environ.get
+    if (name := (variable("OTEL_TRACES_EXPORTER") or "otlp").lower()) != "otlp":
+        return _installed_exporter(name)
     match variable("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or variable("OTEL_EXPORTER_OTLP_PROTOCOL") or "http/protobuf":
         case "http/protobuf":
             from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
@@ -29,3 +32,11 @@ def _exporter() -> SpanExporter:
             return over_grpc.OTLPSpanExporter()
         case other:
             raise InvalidInput(f"OTEL_EXPORTER_OTLP_PROTOCOL: {other!r} is neither http/protobuf nor grpc")
+
+
+def _installed_exporter(name: str) -> SpanExporter:
+    installed = entry_points(group="opentelemetry_traces_exporter")
+    if name not in installed.names:
+        raise InvalidInput(f"OTEL_TRACES_EXPORTER: {name!r} is not one of {', '.join(sorted(installed.names))}")
+    exporter: SpanExporter = installed[name].load()()
+    return exporter

@@ -118,4 +118,4 @@ def _export_wanted() -> bool:
     if variable("OTEL_SDK_DISABLED", "").lower() == "true" or exporter == "none":
         return False
     endpoint = variable("OTEL_EXPORTER_OTLP_ENDPOINT") or variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-    return bool(endpoint) or exporter == "otlp"
+    return bool(endpoint) or bool(exporter)

@@ -32,6 +32,7 @@ spec:
           imagePullPolicy: IfNotPresent
           args: [agent, --stop-jobs, -f, /config/node.yaml]
           env:
+            - {name: CALLSHEET_DATA_DIR, value: /var/lib/callsheet}
             - {name: CALLSHEET_HEALTH_ADDRESS, value: "127.0.0.1:8081"}
             - {name: CALLSHEET_SECRETS_DIR, value: /secrets}
             - {name: NVIDIA_VISIBLE_DEVICES, value: all}

@@ -1,6 +1,7 @@
 """`service` and `agent`: one part of Callsheet, until it is interrupted."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 
 import click
@@ -10,6 +11,7 @@ from callsheet.cli.invocation import Invocation
 from callsheet.cli.output import Output
 from callsheet.cli.stopping import stop_on_signals
 from callsheet.cli.text import counted
+from callsheet.kit import health
 from callsheet.kit.discovery import load_agent, load_service
 from callsheet.telemetry.logs import configure_logs
 
@@ -50,15 +52,29 @@ async def agent(invocation: Invocation, node_file: Path | None, fleet_files: Seq
     settings, output = invocation.settings(), invocation.output
     configure_logs("agent", settings.log_level)
     if not fleet_files:
-        on_ready = _announcer(output, "agent")
-        await load_agent().run_machine(node_file, settings, stop_on_signals(), on_ready, stop_jobs=stop_jobs)
+        async with _probed(settings.health_address, _announcer(output, "agent")) as on_ready:
+            await load_agent().run_machine(node_file, settings, stop_on_signals(), on_ready, stop_jobs=stop_jobs)
         return
     from callsheet.cli import reading
 
     fleet = reading.read_fleet(fleet_files, output)
     reading.note_skipped(output, fleet.setup, "other", "submit those with `callsheet apply`")
-    on_ready = _announcer(output, counted(len(fleet.nodes), "virtual node"))
-    await load_agent().run_fleet(fleet.nodes, settings, stop_on_signals(), on_ready)
+    announce = _announcer(output, counted(len(fleet.nodes), "virtual node"))
+    async with _probed(settings.health_address, announce) as on_ready:
+        await load_agent().run_fleet(fleet.nodes, settings, stop_on_signals(), on_ready)
+
+
+@contextlib.asynccontextmanager
+async def _probed(address: str | None, announce: Callable[[], None]) -> AsyncIterator[Callable[[], None]]:
+    """Yields what an agent calls once it is ready. It then stays so, because it airs its jobs through any outage."""
+    obstacles = ["starting"]
+
+    def on_ready() -> None:
+        obstacles.clear()
+        announce()
+
+    async with health.serving(address, health.probes(lambda: obstacles)) if address else contextlib.nullcontext():
+        yield on_ready
 
 
 def _announcer(output: Output, what: str) -> Callable[[], None]:
