@@ -78,6 +78,11 @@ services:
   bundle-lifecycle: {<<: *service, command: [service, bundle-lifecycle]}
   autoscaler: {<<: *service, command: [service, autoscaler]}
   auditor: {<<: *service, command: [service, auditor]}
+  gateway:
+    <<: *service
+    command: [service, gateway]
+    environment: {<<: *environment, CALLSHEET_HTTP_ADDRESS: 0.0.0.0:8080}
+    ports: ["127.0.0.1:${GATEWAY_PORTS:-8080}:8080"]
 
   # Virtual nodes. There is one of it, because a node has one agent.
   fleet:

@@ -78,6 +78,7 @@ CALLSHEET_REDIS_SENTINEL_PASSWORD=$sentinel_password
 CALLSHEET_REDIS_WAIT_REPLICAS=$wait_replicas
 $(tls_settings REDIS)
 CALLSHEET_HTTP_TOKEN=$(password)
+CALLSHEET_HTTP_VIEWER_TOKEN=$(password)
 END
 
 # Last, and in one step: this file says that all the rest is there.

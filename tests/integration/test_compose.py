@@ -112,6 +112,11 @@ async def test_the_documented_commands_book_a_show_that_each_role_can_see(stack)
         assert ran.returncode == 0, ran.stderr
         said += ran.stdout
     assert re.search("cup-final .*booked", said)
+    for name, token in zip(("gateway-1", "gateway-2"), re.findall("TOKEN=(.*)", said), strict=True):
+        headers = {"Authorization": f"Bearer {token}"}
+        url = f"http://{stack.address(name, 8080)}/v1/bundles"
+        page = httpx2.get(url, headers=headers, trust_env=False, timeout=60)
+        assert [each["bundleId"] for each in page.json()["bundles"]] == ["cup-final"]
     credentials = stack.site.folder / "volumes" / "credentials"
     assert callsheet("--data-dir", credentials / "viewer", "wait", "cup-final", "--for", "booked").code == 0
     assert callsheet("--data-dir", credentials / "operator", "cordon", "london-2").code == 0

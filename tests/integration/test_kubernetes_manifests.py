@@ -57,6 +57,8 @@ def test_every_service_has_its_own_deployment_budget_and_autoscaler(objects):
         assert objects["PodDisruptionBudget", f"callsheet-{name}"]["spec"]["selector"] == deployment["selector"]
         target = objects["HorizontalPodAutoscaler", f"callsheet-{name}"]["spec"]["scaleTargetRef"]
         assert target["name"] == f"callsheet-{name}"
+    gateways = objects["Deployment", "callsheet-gateway"]["spec"]["selector"]["matchLabels"]
+    assert objects["Service", "callsheet-gateway"]["spec"]["selector"] == gateways
 
 
 def test_a_real_api_server_accepts_the_manifests(clone, objects, tmp_path):
@@ -155,7 +157,8 @@ async def test_the_pods_commands_make_a_cluster_that_agents_join_and_that_rememb
     await until(lambda: all("+switch-master" in site.log(name) for name in SENTINELS))
     port = re.search(rf"\+switch-master .* {LOOPBACK} (\d+)$", site.log("sentinel-0"), re.MULTILINE)[1]
     [master] = (name for name in REDIS if pods.address(f"{name}.redis", 6379).endswith(port))
-    site.kill(*REDIS[1:], *SENTINELS)
+    assert [await site.stop(name) for name in SENTINELS] == [0, 0, 0]  # Each saves its file just after that line.
+    site.kill(*REDIS[1:])
     await site.start(*REDIS, *SENTINELS)
     assert "Connecting to MASTER" not in site.log(master)
     assert all(f"+monitor master callsheet {LOOPBACK} {port}" in site.log(name) for name in SENTINELS)

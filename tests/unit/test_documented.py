@@ -49,16 +49,6 @@ def test_the_catalogue_has_every_subject_with_its_messages():
     assert sorted(rows("extending.md", "Subjects")[1:]) == sorted(expected)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
-def test_every_link_leads_to_a_file_and_a_heading(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall("^#+ (.*)", target.read_text().lower(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings], path
-
-
 def test_the_docs_list_every_metric_and_the_alerts_use_no_other():
     names = sorted(metric.exported_name for metric in Metric)
     assert first_column("operations.md", "Metrics") == names

@@ -8,4 +8,5 @@ resources:
   - bundle-lifecycle
   - autoscaler
   - auditor
+  - gateway
   - agent
