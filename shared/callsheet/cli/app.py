@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 import click
+from click.shell_completion import CompletionItem
 
 from callsheet.cli.invocation import Exit, Invocation, shared_options
 from callsheet.cli.output import Output, OutputClosed
@@ -43,6 +44,9 @@ COMMANDS = {
     "Work without a server": {
         "validate": ("validate", "List every error in manifests."),
         "simulate": ("simulate", "Run manifests on a virtual clock."),
+        "init": ("starting", "Print a commented first manifest."),
+        "schema": ("starting", "Print a JSON Schema of manifests, for editors."),
+        "completion": ("starting", "Print the script that completes commands in a shell."),
     },
     "Run Callsheet": {
         "up": ("up", "Run NATS, Redis and every service on this machine."),
@@ -79,6 +83,11 @@ class _LazyGroup(click.Group):
             hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(args[0], _BY_NAME, 1))
             ctx.fail(f"No such command {args[0]!r}.{hint}")
         return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        """From the table, so that no command is imported."""
+        names = [CompletionItem(name, help=entry[1]) for name, entry in _BY_NAME.items() if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _BY_NAME))

@@ -63,7 +63,7 @@ def _option(
     keep: Callable[[Invocation, str, str], None],
 ) -> click.Parameter:
     def callback(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
-        if value is not None and not ctx.resilient_parsing:
+        if value is not None:
             keep(ctx.obj, parameter.name or "", value)
 
     return click.Option(names, type=kind, metavar=metavar, help=summary, expose_value=False, callback=callback)

@@ -112,8 +112,8 @@ class Shape:
 
     def __init__(self, keys: Mapping[str, Key], ignored: tuple[str, ...] = ()) -> None:
         self._names = [*keys, *ignored]
-        self._ignored = {spelling for name in ignored for spelling in (name, _snake_case(name))}
-        self._keys = {spelling: (name, key) for name, key in keys.items() for spelling in (name, _snake_case(name))}
+        self._ignored = {spelling for name in ignored for spelling in (name, snake_case(name))}
+        self._keys = {spelling: (name, key) for name, key in keys.items() for spelling in (name, snake_case(name))}
         self._required = [(name, key) for name, key in keys.items() if key.required]
         self._hint = f"its keys are {', '.join(self._names)}"
 
@@ -172,7 +172,7 @@ def _report_missing(name: str, key: Key, mapping: dict[str, Any], scope: Scope) 
         scope.report(message, f"write it like {name}: {key.required}", name)
 
 
-def _snake_case(name: str) -> str:
+def snake_case(name: str) -> str:
     return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
 
 

@@ -2,12 +2,13 @@
 
 import click
 
+from callsheet.cli.completing import ids_of
 from callsheet.cli.declare import command
 from callsheet.cli.invocation import Invocation
 
 
 @command()
-@click.argument("node_id", metavar="NODE")
+@click.argument("node_id", metavar="NODE", shell_complete=ids_of("node"))
 async def cordon(invocation: Invocation, node_id: str) -> None:
     """Stop new bookings on a node. Those that it has stay, and the cordon outlives its agent's restarts."""
     async with await invocation.connect() as client:
@@ -19,7 +20,7 @@ async def cordon(invocation: Invocation, node_id: str) -> None:
 
 
 @command()
-@click.argument("node_id", metavar="NODE")
+@click.argument("node_id", metavar="NODE", shell_complete=ids_of("node"))
 async def uncordon(invocation: Invocation, node_id: str) -> None:
     """Let a node take bookings again."""
     async with await invocation.connect() as client:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import click
 
+from callsheet.cli.completing import ids_of
 from callsheet.cli.declare import command, duration_ms, kind_and_name
 from callsheet.cli.invocation import Exit, Invocation
 from callsheet.client import Client
@@ -18,7 +19,7 @@ _POLL_S = 0.1
 
 
 @command()
-@click.argument("words", metavar="[KIND] ID", nargs=-1, required=True)
+@click.argument("words", metavar="[KIND] ID", nargs=-1, required=True, shell_complete=ids_of("bundle"))
 @click.option("--detach", is_flag=True, help="Return once the request is stored, while jobs may still be stopping.")
 @click.option(
     "--timeout",

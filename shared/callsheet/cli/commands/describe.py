@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 
+from callsheet.cli.completing import ids_of
 from callsheet.cli.declare import command, kind_and_name
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.output import Output
@@ -22,7 +23,7 @@ _RECENT_EVENTS = 20
 
 
 @command()
-@click.argument("words", metavar="[bundle|series|node] ID", nargs=-1, required=True)
+@click.argument("words", metavar="[bundle|series|node] ID", nargs=-1, required=True, shell_complete=ids_of("bundle"))
 async def describe(invocation: Invocation, words: Sequence[str]) -> None:
     """Show one bundle (the default), series or node in full, with its recent events."""
     kind, name = kind_and_name(words, ("bundle", "series", "node"))
@@ -60,7 +61,7 @@ async def _describe_node(client: Client, node_id: str, output: Output) -> None:
 
 
 @command()
-@click.argument("bundle_id", metavar="ID")
+@click.argument("bundle_id", metavar="ID", shell_complete=ids_of("bundle"))
 async def explain(invocation: Invocation, bundle_id: str) -> None:
     """Say why a bundle waits.
 

@@ -5,6 +5,7 @@ import time
 
 import click
 
+from callsheet.cli.completing import ids_of
 from callsheet.cli.declare import command, duration_ms
 from callsheet.cli.invocation import Exit, Invocation
 from callsheet.cli.output import Output
@@ -20,7 +21,7 @@ _SETTLE_S = 2
 
 
 @command()
-@click.argument("node_id", metavar="NODE")
+@click.argument("node_id", metavar="NODE", shell_complete=ids_of("node"))
 @click.option("--dry-run", is_flag=True, help="Show what would move, wait or be blocked, and change nothing.")
 @click.option("--force", is_flag=True, help="Also move running jobs that have a stop time.")
 @click.option("--detach", is_flag=True, help="Return once the drain has begun.")

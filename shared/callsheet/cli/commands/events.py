@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 
+from callsheet.cli.completing import ids_of
 from callsheet.cli.declare import command, kind_and_name, watch_option
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.text import Table
@@ -13,7 +14,7 @@ from callsheet.model.events import Event, EventType, ObjectKind
 
 
 @command()
-@click.argument("words", metavar="[[KIND] ID]", nargs=-1)
+@click.argument("words", metavar="[[KIND] ID]", nargs=-1, shell_complete=ids_of("bundle"))
 @click.option("--limit", type=click.IntRange(1, 1000), default=100, show_default=True, help="How many past events.")
 @watch_option
 async def events(invocation: Invocation, words: Sequence[str], limit: int, watch: bool) -> None:

@@ -2,6 +2,7 @@
 
 import click
 
+from callsheet.cli.completing import ids_of
 from callsheet.cli.declare import command, duration_ms
 from callsheet.cli.invocation import Exit, Invocation
 from callsheet.cli.text import Line, section
@@ -12,7 +13,7 @@ from callsheet.model.status import Result, Verdict
 
 
 @command()
-@click.argument("bundle_id", metavar="ID")
+@click.argument("bundle_id", metavar="ID", shell_complete=ids_of("bundle"))
 @click.option("--by", "by_ms", type=duration_ms, required=True, metavar="DURATION", help="Such as 30m.")
 async def extend(invocation: Invocation, bundle_id: str, by_ms: int) -> Exit:
     """Move the stop of every job that ends with the bundle, and return once their agents know.

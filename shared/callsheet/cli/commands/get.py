@@ -11,6 +11,7 @@ import click
 from pydantic.alias_generators import to_camel
 
 from callsheet.cli.commands.calendar import show_calendar
+from callsheet.cli.completing import ids_of
 from callsheet.cli.declare import KindChoice, command, watch_option
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.output import Output
@@ -118,7 +119,7 @@ LISTINGS: dict[str, Listing[Any]] = {
 
 @command()
 @click.argument("kind", type=KindChoice([*LISTINGS, "calendar"]))
-@click.argument("name", metavar="[ID]", required=False)
+@click.argument("name", metavar="[ID]", required=False, shell_complete=ids_of("bundle"))
 @watch_option
 @click.option("--ics", is_flag=True, help="For calendar: print iCalendar, for a calendar program to import.")
 @click.option("--pool", metavar="NAME", help="For calendar: only this pool's bundles.")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import click
 
+from callsheet.cli.completing import ids_of
 from callsheet.cli.declare import command
 from callsheet.cli.invocation import Invocation
 from callsheet.cli.output import Output
@@ -28,7 +29,7 @@ _LONGEST_LINE = 65_536
 
 
 @command()
-@click.argument("bundle_id", metavar="ID")
+@click.argument("bundle_id", metavar="ID", shell_complete=ids_of("bundle"))
 @click.option("--job", metavar="NAME", help="Only this job.")
 @click.option("--instance", type=click.IntRange(min=0), metavar="N", help="Only this instance.")
 @click.option("--replica", type=click.Choice([replica.value for replica in Replica]), help="Only this replica.")

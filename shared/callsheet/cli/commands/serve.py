@@ -12,12 +12,14 @@ from callsheet.cli.output import Output
 from callsheet.cli.stopping import stop_on_signals
 from callsheet.cli.text import counted
 from callsheet.kit import health
-from callsheet.kit.discovery import load_agent, load_service
+from callsheet.kit.discovery import load_agent, load_service, service_names
 from callsheet.telemetry.logs import configure_logs
 
 
 @command(redis=True)
-@click.argument("name")
+@click.argument(
+    "name", shell_complete=lambda _, __, begun: [name for name in service_names() if name.startswith(begun)]
+)
 async def service(invocation: Invocation, name: str) -> None:
     """Run one service until interrupted. Several copies of it may run at once.
 

@@ -2,6 +2,7 @@
 
 import click
 
+from callsheet.cli.completing import ids_of
 from callsheet.cli.declare import command, duration_ms
 from callsheet.cli.invocation import Exit, Invocation
 from callsheet.cli.views import bundles
@@ -11,7 +12,7 @@ from callsheet.model.status import Phase
 
 
 @command()
-@click.argument("bundle_id", metavar="ID")
+@click.argument("bundle_id", metavar="ID", shell_complete=ids_of("bundle"))
 @click.option(
     "--for",
     "phase_name",
