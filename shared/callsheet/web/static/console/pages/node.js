@@ -1,0 +1,58 @@
+// One node: what it has, what runs on it, and taking it out of service.
+
+import { fill, h } from "../../dom.js";
+import { momentText } from "../../time.js";
+import { badge, card, facts, nodeState, notice, pairs, reasonList, table } from "../../widgets.js";
+import { at, get, send } from "../api.js";
+import { keepRead } from "../live.js";
+import { action, bundleLink, confirmThen, crumb, failure, heading, historyCard, loading } from "../parts.js";
+import { BOOKING_COLUMNS } from "./bundle.js";
+import { nodeGauges } from "./fleet.js";
+
+const { Job, Window, Holds } = BOOKING_COLUMNS;
+const Bundle = (each) => bundleLink(each.bundleId);
+
+export function nodePage({ signal, id }) {
+  const page = h(".stack", loading());
+  const title = () => [crumb("Fleet", "#/fleet"), id];
+
+  async function read() {
+    const node = await get(at("nodes", id));
+    const drain = node.draining ? await get(at("nodes", id, "drain")) : null;
+    return { ...node, drain, lastSeen: node.reachable ? null : node.lastSeen };
+  }
+
+  keepRead(signal, read, (node, error) => {
+    if (error) return fill(page, heading(title()), failure(error));
+    const jobs = node.assignedJobs.length ? table({ Bundle, Job, Window, Holds }, node.assignedJobs) : h("p.padded.muted", "Nothing.");
+    fill(page,
+      heading(title(), badge(nodeState(node)), h(".spacer"), actions(node)),
+      node.setAside && notice("warn", node.setAside),
+      card(null, facts({
+        Pool: node.pool, Zone: node.az, Cloud: node.cloud, Address: node.address,
+        "Last seen": node.lastSeen && momentText(node.lastSeen, true),
+        Labels: pairs(node.labels),
+      })),
+      h(".columns",
+        h(".stack", node.drain && drainCard(node.drain), card("Reserved now", h(".padded.roomy", nodeGauges(node))), card("Booked now", jobs)),
+        historyCard(node.events)));
+  });
+  return page;
+}
+
+function drainCard({ bookings }) {
+  const columns = { Bundle, Job, Step: (each) => badge(each.step), Detail: (each) => each.toNodeId ?? reasonList(each.reasons) };
+  return card("Drain", bookings.length ? table(columns, bookings) : h("p.padded.muted", "It is empty."));
+}
+
+function actions({ nodeId, cordoned, draining }) {
+  const ask = (verb, text) => action("button", verb, () =>
+    confirmThen({ title: `${verb} ${nodeId}?`, body: h("p.muted", text), verb }, async () => {
+      await send("POST", at("nodes", nodeId, verb.toLowerCase()));
+    }));
+  return [
+    h("a.button", { href: `#/whatif?lose=node=${nodeId}` }, "What if it is lost?"),
+    cordoned ? ask("Uncordon", "It takes bookings again, and any drain ends.") : ask("Cordon", "It takes no new bookings. Those that it has stay."),
+    !draining && ask("Drain", "It is cordoned, and its bookings move elsewhere. A running job with a stop time is left to finish."),
+  ];
+}

@@ -1,0 +1,82 @@
+// The timeline, with what is at risk, on air and next beside it.
+
+import { fill, h } from "../../dom.js";
+import { durationText, SECOND, windowText } from "../../time.js";
+import { createTimeline } from "../../timeline.js";
+import { badge, byId, empty, numberText, stat } from "../../widgets.js";
+import { now } from "../api.js";
+import { live, whileLive } from "../live.js";
+
+const LISTED = 8;
+const ON_AIR = ["starting", "running", "degraded", "stopping"];
+const WORST_FIRST = ["degraded", "failed", "pending", "missed", "refused"];
+const RECENT_MS = 24 * 3600 * SECOND;
+
+/** It outlives the page, so coming back finds the same view. */
+let timeline;
+
+const startOf = (bundle) => Date.parse(bundle.start ?? bundle.bookings[0]?.from);
+
+export function schedulePage({ signal }) {
+  timeline ??= createTimeline({
+    now,
+    onOpen: (bundle) => (location.hash = `#/bundles/${bundle.bundleId}`),
+    whenEmpty: empty("fleet", "No nodes yet", "Add this machine with ", h("code", "callsheet agent"), "."),
+  });
+  const [figures, side] = [h(".stats"), h("aside.card.rundown")];
+  let shown;
+
+  function summarise() {
+    const [bundles, nodes] = [[...live.bundles.values()], [...live.nodes.values()]];
+    const inPhase = (...phases) => bundles.filter((bundle) => phases.includes(bundle.phase));
+    const [onAir, booked, pending, degraded] = [inPhase(...ON_AIR), inPhase("booked"), inPhase("pending"), inPhase("degraded")];
+    const lost = nodes.filter((node) => !node.reachable).length;
+    const troubled = WORST_FIRST.flatMap((phase) => inPhase(phase)).filter((each) => !(Date.parse(each.stop) < now() - RECENT_MS));
+    const next = booked.map((bundle) => [startOf(bundle), bundle]).sort(([a], [b]) => a - b).map(([, bundle]) => bundle);
+    const page = [
+      [
+        stat("On air", onAir.length, { tone: onAir.length ? "good" : "", href: "#/bundles?phase=running" }),
+        stat("Booked ahead", booked.length, { href: "#/bundles?phase=booked" }),
+        stat("Waiting for room", pending.length, { tone: pending.length ? "warn" : "", href: "#/bundles?phase=pending" }),
+        stat("Degraded", degraded.length, { tone: degraded.length ? "bad" : "", href: "#/bundles?phase=degraded" }),
+        stat("Nodes up", nodes.length - lost, { note: `of ${numberText(nodes.length)}`, tone: lost ? "bad" : "", href: "#/fleet" }),
+      ],
+      [
+        list("Needs attention", troubled, "Nothing is at risk.", (each) => [badge(each.phase), each.reasons[0]?.message]),
+        list("On air", onAir, "Nothing is on air.", (each) => [timeLeft(each.stop, "", " left") ?? "open-ended"]),
+        list("Up next", next, "Nothing is booked ahead.", (each) => [timeLeft(startOf(each), "in ", ""), windowText(startOf(each), each.stop)]),
+      ],
+    ];
+    // Redrawing what has not changed would take the focus, or a click, away from a link.
+    const text = page.flat().map((each) => each.textContent).join();
+    if (text !== shown) [figures, side].forEach((element, position) => fill(element, page[position]));
+    shown = text;
+  }
+
+  whileLive(signal, () => {
+    timeline.show([...live.nodes.values()].sort(byId("nodeId")), [...live.bundles.values()]);
+    summarise();
+  });
+  const timers = [setInterval(timeline.redraw, SECOND), setInterval(() => live.loaded && summarise(), 5 * SECOND)];
+  signal.addEventListener("abort", () => timers.forEach(clearInterval));
+  return [figures, h(".schedule", timeline.element, side)];
+}
+
+function timeLeft(until, before, after) {
+  const leftMs = (typeof until === "string" ? Date.parse(until) : until) - now();
+  if (!until) return null;
+  return `${before}${leftMs < 60 * SECOND ? "under 1m" : durationText(leftMs - (leftMs % (60 * SECOND)))}${after}`;
+}
+
+function list(title, bundles, whenEmpty, describe) {
+  function entry(bundle) {
+    const [aside, below] = describe(bundle);
+    return h("a", { href: `#/bundles/${bundle.bundleId}` },
+      h(".line", h(`span.band.${bundle.band}`, h("strong", bundle.bundleId)), h("span.muted.nowrap", aside)),
+      below && h(".muted.below", below));
+  }
+  return h("section",
+    h("h2", title, h("span.count", numberText(bundles.length))),
+    bundles.length ? bundles.slice(0, LISTED).map(entry) : h("p.muted", whenEmpty),
+    bundles.length > LISTED && h("a.muted", { href: "#/bundles" }, `and ${numberText(bundles.length - LISTED)} more`));
+}

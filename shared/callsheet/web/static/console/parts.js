@@ -1,0 +1,40 @@
+// What several of the console's pages show.
+
+import { fill, h } from "../dom.js";
+import { momentText } from "../time.js";
+import { card, empty, notice, openDialog } from "../widgets.js";
+import { mayChange } from "./api.js";
+
+export const bundleLink = (bundleId) => h("a.nowrap", { href: `#/bundles/${bundleId}` }, bundleId);
+export const nodeLink = (nodeId) => h("a.nowrap", { href: `#/fleet/${nodeId}` }, nodeId);
+
+export const heading = (title, ...rest) => h("header.row", h("h1", title), rest);
+export const crumb = (title, href) => h("a.crumb", { href }, title);
+export const loading = () => h(".empty.muted", "Loading…");
+
+export const failure = (error) =>
+  error.status === 404 ? card(null, empty("search", "Not found", error.message)) : notice("bad", error.message);
+
+export function historyCard(events) {
+  const entry = ({ time, type, message }) =>
+    h("li", h(".row", h("strong", type), h(".spacer"), h("span.muted", momentText(time, true))), h(".muted", message));
+  return card("History", events.length ? h("ol.history", events.toReversed().map(entry)) : h("p.padded.muted", "Nothing yet."));
+}
+
+/** A button that a viewer sees, and cannot press. */
+export const action = (selector, label, onclick) =>
+  h(selector, { onclick, disabled: !mayChange(), title: mayChange() ? null : "This needs an operator's token" }, label);
+
+/** Asks before `act` is done. If that throws, or returns something to show, the dialog stays open with it. */
+export function confirmThen({ title, body, verb, danger }, act) {
+  const [outcome, button] = [h("div"), h(danger ? "button.primary.danger" : "button.primary", verb)];
+  async function onsubmit(event) {
+    event.preventDefault();
+    button.disabled = true;
+    const objection = await act().catch((error) => notice("bad", error.message));
+    button.disabled = false;
+    objection ? fill(outcome, objection) : dialog.close();
+  }
+  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  const dialog = openDialog(h("form.stack", { onsubmit }, h("h1", title), body, outcome, h(".row", h(".spacer"), cancel, button)));
+}
