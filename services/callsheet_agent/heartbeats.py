@@ -45,5 +45,6 @@ class Heartbeats:
             agent_id=self._agent_id,
             sent_ms=link.heartbeat_sent_ms,
             revision=link.agent.revision,
+            digest=link.digest,
             wall_ms=self._clock.wall_ms(),
         )

@@ -12,6 +12,8 @@ class Link:
     agent: NodeAgent
     accepted: Node | None = None
     """The inventory as last registered. None while the node id may be another agent's."""
+    digest: int = 0
+    """Of `accepted`."""
     owes_registration: bool = True
     owes_report: bool = False
     owes_everything: bool = False

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import zlib
 from collections import deque
 from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
@@ -192,8 +193,9 @@ class Session:
     async def _register(self, bus: Bus, link: Link) -> bool:
         node, asked_ms = link.agent.node, self._clock.monotonic_ms()
         link.owes_registration = False
+        request = Register(node=node, agent_id=self._agent_id, digest=zlib.crc32(node.model_dump_json().encode()))
         try:
-            reply = await bus.request(routes.REGISTER, Register(node=node, agent_id=self._agent_id), self._wait_ms)
+            reply = await bus.request(routes.REGISTER, request, self._wait_ms)
         except InvalidInput:
             raise
         except CallsheetError as error:
@@ -204,7 +206,7 @@ class Session:
         if reply.refusal is not None:
             self._note_refusal(link, reply.refusal)
             return False
-        link.accepted, link.refused_since_ms = node, None
+        link.accepted, link.digest, link.refused_since_ms = node, request.digest, None
         link.owes_report = link.owes_everything = True
         self._heartbeat_interval_ms = reply.heartbeat_interval_ms
         self._progress.set()

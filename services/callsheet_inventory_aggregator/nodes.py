@@ -26,7 +26,8 @@ def register(state: State[Liveness], request: Register) -> Answer[Registered]:
         return Answer(reply.replace(refusal=refusal))
     state.view.met(node.node_id)
     if old and old.reachable and old.node == node:
-        return Answer(reply, Changes(put=[] if old.epoch == state.epoch else [old.replace(epoch=state.epoch)]))
+        same = old.replace(epoch=state.epoch, digest=request.digest)
+        return Answer(reply, Changes(put=[] if same == old else [same]))
     # A user's cordon outlives the agent's restarts, until the node's own setting changes.
     cordoned = old.cordoned if old and old.node.cordoned == node.cordoned else node.cordoned
     record = NodeRecord(
@@ -37,6 +38,7 @@ def register(state: State[Liveness], request: Register) -> Answer[Registered]:
         draining=cordoned and old is not None and old.draining,
         forced=cordoned and old is not None and old.forced,
         epoch=state.epoch,
+        digest=request.digest,
         seen_ms=state.now_ms,
         trace=state.trace("register", "", {"callsheet.node": node.node_id}),
     )

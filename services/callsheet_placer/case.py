@@ -43,10 +43,7 @@ class Case:
         self.account: Account | None = None
         queue = self.supply.queues.get(self.bundle.queue or "")
         if queue and not inherits_quota:
-            same_queue = wanted.placement.spec.bundle.queue == queue.name
-            self.account = Account(
-                self.supply, self.owner, queue, charges(wanted.placement.current if same_queue else ())
-            )
+            self.account = Account(self.supply, self.owner, queue, wanted.placement)
 
     @property
     def is_preemptible(self) -> bool:

@@ -13,7 +13,7 @@ from callsheet.model.base import Record, RecordT
 from callsheet.model.events import ObjectKind
 from callsheet.model.pool import Pool
 from callsheet.model.queue import Queue
-from callsheet.model.records import NodeRecord, Placement, SetAside, Spec
+from callsheet.model.records import NodeRecord, Placement, Run, SetAside, Spec
 from callsheet.store.interface import Work
 from callsheet_placer.judging import is_waiting, turning_points
 from callsheet_placer.ledger.axis import ALWAYS, Window
@@ -55,6 +55,9 @@ class Desk(View):
                 self._queue_if_undecided(spec.key)
             case Placement() as placement:
                 self._apply_placement(placement.key, placement if new else None)
+            case Run() as run if self._is_draining(run.key):
+                # One replica leaves a node only once the other is on air.
+                self._wake(Waiter.of(self._placements[run.key]))
             case NodeRecord() as record:
                 self._apply_node(record.key, record if new else None)
             case SetAside() as aside:
@@ -113,6 +116,10 @@ class Desk(View):
         for hold in self.ledger.on_node(node_id):
             if (broken := self._is_broken(hold)) or changed or (record and record.draining):
                 self._wake(Waiter.of(self._placements[hold.owner.bundle_id], broken=broken))
+
+    def _is_draining(self, bundle_id: str) -> bool:
+        records = (self.ledger.nodes.get(hold.booking.node_id) for hold in self.ledger.of_bundle(bundle_id))
+        return any(record and record.draining for record in records)
 
     def _is_broken(self, hold: Hold) -> bool:
         record = self.ledger.nodes.get(hold.booking.node_id)

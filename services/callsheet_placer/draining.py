@@ -5,6 +5,7 @@ from callsheet.model.booking import Booking
 from callsheet.model.bundle import OnNodeLost, Replica
 from callsheet.model.reasons import Reason
 from callsheet.model.records import NodeRecord, Placement
+from callsheet.model.windows import job_window
 from callsheet_placer.case import Case
 from callsheet_placer.drafting import draft
 from callsheet_placer.moving import relocate
@@ -50,7 +51,7 @@ def leave_drained_nodes(trial: Trial, placement: Placement) -> Placement:
 def _other_is_moving(trial: Trial, placement: Placement, replica: Replica, *, fenced: bool) -> bool:
     """A fenced job stops before its copy starts, so the other replica must be on air first."""
     states, now_ms = trial.states(placement.key), trial.now_ms
-    others = [each for each in placement.bookings if each.replica is not replica and each.covers(now_ms)]
+    others = [each for each in placement.bookings if each.replica is not replica and _is_due(placement, each, now_ms)]
     if any(each.superseded for each in others):
         return True
     ready = (
@@ -59,3 +60,12 @@ def _other_is_moving(trial: Trial, placement: Placement, replica: Replica, *, fe
         if each.lost_ms is None
     )
     return fenced and not all(ready)
+
+
+def _is_due(placement: Placement, booking: Booking, now_ms: int) -> bool:
+    """Also a copy that waits out a fence, whose job should be on air already."""
+    if booking.superseded or booking.from_ms <= now_ms:
+        return booking.covers(now_ms)
+    bundle = placement.spec.bundle
+    job = bundle.job(booking.job, booking.replica)
+    return job is not None and job_window(bundle, job, placement.began_ms or 0)[0] <= now_ms

@@ -12,6 +12,7 @@ from callsheet_placer.moving import relocate
 from callsheet_placer.placing import Placed, cut_all, evict, place
 from callsheet_placer.search.task import Task
 from callsheet_placer.sharing.displacing import Displacer
+from callsheet_placer.sharing.quota import charges
 from callsheet_placer.sharing.victims import Eviction, Victim
 from callsheet_placer.trial import Trial
 
@@ -33,6 +34,8 @@ def extend(case: Case) -> Placed:
         placement = case.wanted.booked(found[0])
         evicted = evict(case, placement, found[1])
         moves = {bundle_id: _move(trial, holds) for bundle_id, holds in evicted.items() if bundle_id in to_move}
+        if all(moves.values()):
+            moves |= dict.fromkeys(_keeping_quota(case, found[0], {each: evicted[each] for each in moves}))
         if all(moves.values()):
             placement = placement.replace(displaces=tuple(filter(None, moves.values())))
             return Placed(cut_all(case, placement, found[0], [evicted[each] for each in evicted if each not in moves]))
@@ -72,6 +75,17 @@ def _move(trial: Trial, holds: list[Hold]) -> Displacement | None:
         return None
     trial.put(moved)
     return Displacement(bundle_id=moved.key, at_ms=min(task.from_ms for task in movers), moved=True)
+
+
+def _keeping_quota(case: Case, bookings: dict[Task, Booking], moved: dict[str, list[Hold]]) -> list[str]:
+    """Those whose move has not helped: it frees their room, and not their quota."""
+    account = case.account
+    with case.opened():
+        if account is None or account.excess(charges(bookings.values())) is None:
+            return []
+    circle, nodes = {queue.name for queue in account.circle}, {each.node_id for each in bookings.values()}
+    charged = [bundle_id for bundle_id, holds in moved.items() if holds[0].owner.queue in circle]
+    return [each for each in charged if all(hold.booking.node_id not in nodes for hold in moved[each])] or charged
 
 
 def _in_the_way(case: Case) -> list[Reason]:

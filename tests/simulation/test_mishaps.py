@@ -1,7 +1,10 @@
 """Faults of the control plane that meet a request at the wrong moment. The seeds found each of these."""
 
 from asyncio import sleep
+from collections.abc import Sequence
 
+from callsheet.model.agent import Register
+from callsheet.model.events import EventType
 from callsheet.model.requests import Cordon
 from callsheet.wire import routes
 from tests.simulation.dst.stage import LAUNCH, staged
@@ -28,8 +31,9 @@ async def test_a_rejected_change_does_not_hide_a_repair(stage):
     stage.machines["a"].cut_power()
     await sleep(7)
     await stage.client.apply(read(a_bundle(capacity=100, launch=LAUNCH)).bundles, wait=False)
+    stage.lose(lambda message: isinstance(message, Sequence) and message[0].type is not EventType.BUNDLE_BOOKED)
     placer.link.resume()
-    await sleep(0.5)
+    await sleep(3)
     assert stage.runs_on() == ["b"]
 
 
@@ -52,3 +56,30 @@ async def test_a_step_back_of_the_stores_clock_does_not_restart_a_show(stage):
     await stage.apply(a_node("b"))
     await sleep(10)
     assert (stage.runs_on(), primary.exit) == (["a", "b"], None)
+
+
+@staged
+async def test_a_late_registration_does_not_leave_an_old_inventory(stage):
+    sent = []
+    stage.lose(lambda message: isinstance(message, Register) and sent.append(message))
+    await stage.apply(a_node("a", cards=2))
+    machine = stage.machines["a"]
+    machine.advertise(machine.node.replace(gpus=machine.node.gpus[:1]))
+    await sleep(1)
+    await Link(stage.cluster.weather).request(routes.REGISTER, sent[0], 1000)
+    await sleep(3)
+    assert len((await stage.client.nodes())[0].inventory.node.gpus) == 1
+
+
+@staged(node_timeout_ms=30_000)
+async def test_a_fenced_replica_leaves_a_drained_node_once_the_other_has_started(stage):
+    await stage.apply(a_node("a"), a_node("b"))
+    stage.machines["b"].link.cut()
+    await stage.apply(a_bundle(launch=LAUNCH, onNodeLost="fence", resiliencePolicy={}))
+    stage.cluster.add_machine(read(a_node("c")).nodes[0])
+    await stage.client.drain("a")
+    await sleep(0.5)
+    assert stage.runs_on() == ["a"]
+    stage.machines["b"].reconnect()
+    await sleep(15)
+    assert stage.runs_on() == ["b", "c"]

@@ -171,9 +171,20 @@ async def test_a_fenced_job_that_must_make_way_before_its_lease_is_out_resumes_a
     await fleet.apply(a_node("b"))
     await lose(fleet, "a")
     await fleet.until(9.6)
-    assert await fleet.client.dead_letters() == []
+    assert await fleet.windows() == [(0, 9.5), (0, 9.5)]
     await fleet.until(21)
     assert await fleet.phases() == {"gold": "completed", "show": "running"}
+
+
+@rehearsed
+async def test_a_fenced_replica_is_not_drained_while_the_other_waits_out_a_lease(fleet):
+    await fleet.apply(a_node("a"), a_node("b"), a_bundle(onNodeLost="fence", resiliencePolicy={}))
+    await fleet.apply(a_node("c"), a_node("d"))
+    await fleet.until(10)
+    await lose(fleet, "b")
+    await fleet.client.drain("a")
+    await fleet.until(12)
+    assert sorted(await fleet.windows(), key=str) == [(0.0, 10.0), (0.0, 11.0), (11.0, None), (11.0, None)]
 
 
 def an_event(minutes, action, **fields):

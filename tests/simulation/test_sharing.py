@@ -89,3 +89,21 @@ async def test_an_overrun_moves_an_unstarted_booking_or_is_rejected(fleet):
     assert [each.node_id for each in await fleet.bookings("next")] == ["b"]
     assert (await fleet.apply(a_bundle("live", capacity=8, stop=60)))["live"].result == "unchanged"
     assert await fleet.windows("live") == [(0, 70)]
+
+
+@rehearsed
+async def test_what_is_borrowed_does_not_become_a_promise_by_a_change_of_band(fleet):
+    queues = (a_queue(name, cohort="studio", quota={"capacity": 4}) for name in ("sport", "news"))
+    await fleet.apply(a_node(), *queues, a_bundle("match", capacity=3, queue="sport"))
+    await fleet.apply(a_bundle(capacity=3, queue="sport", band="bronze"))
+    verdict = (await fleet.apply(a_bundle(capacity=3, queue="sport", band="gold")))["show"]
+    assert (verdict.result, verdict.reasons[0].code) == ("rejected", "QUOTA_BUSY")
+
+
+@rehearsed
+async def test_an_extension_gains_no_quota_by_moving_a_booking(fleet):
+    await fleet.apply(a_node("a"), a_node("b"), a_queue(quota={"capacity": 4}))
+    await fleet.apply(a_bundle(capacity=4, queue="sport", stop=10))
+    await fleet.apply(a_bundle("next", capacity=4, queue="sport", start=10, stop=20))
+    verdict = await fleet.client.extend("show", 60_000)
+    assert (verdict.result, "QUOTA_BUSY" in [each.code for each in verdict.reasons]) == ("rejected", True)

@@ -7,6 +7,7 @@ from callsheet.model import queue as resources
 from callsheet.model.booking import Booking
 from callsheet.model.queue import Queue, show_amount
 from callsheet.model.reasons import Reason, ReasonCode
+from callsheet.model.records import Placement
 from callsheet.model.resources import held_by, offered_by
 from callsheet.model.units import format_time
 from callsheet_placer.ledger.axis import Window
@@ -66,16 +67,19 @@ def lendable(supply: Supply, queue: Queue, resource: str) -> int:
 class Account:
     """One bundle's view of its queue, with the bundle's own holds lifted from the ledger."""
 
-    def __init__(self, supply: Supply, owner: Owner, queue: Queue, had: Sequence[Charge] = ()) -> None:
+    def __init__(self, supply: Supply, owner: Owner, queue: Queue, old: Placement | None = None) -> None:
         self.queue = queue
         self.circle = supply.circle(queue)
         self._supply = supply
         self._usage = supply.ledger.usage
-        self._had = had
+        self._had: list[Charge] = []
+        self._was_promised = False
+        if old and old.bookings and (was := Owner.of(old.spec)).queue == queue.name:
+            self._had, self._was_promised = charges(old.current), not supply.is_preemptible(was.pools, was.band)
         self._promised = not supply.is_preemptible(owner.pools, owner.band)
 
     def excess(self, asked: Sequence[Charge]) -> Excess | None:
-        """The first instant at which there is not enough. What the bundle had already always stands."""
+        """The first instant at which there is not enough. What it had stands, unless that becomes a promise."""
         found = (self._excess_of(resource, asked) for resource in self._limited(asked))
         return min(filter(None, found), key=lambda excess: excess.at_ms, default=None)
 
@@ -115,11 +119,12 @@ class Account:
         members = [each for each in self.circle if resource in each.quota]
         shared = sum(lendable(self._supply, each, resource) for each in members)
         promises = [each for each in asked if self._promised and not each.extra]
+        had_promises = [each for each in self._had if self._was_promised and not each.extra]
         for at_ms in self._instants(resource, asked):
-            ask = _total(asked, resource, at_ms)
-            if ask <= _total(self._had, resource, at_ms):
+            ask, promise = _total(asked, resource, at_ms), _total(promises, resource, at_ms)
+            if ask <= _total(self._had, resource, at_ms) and promise <= _total(had_promises, resource, at_ms):
                 continue
-            if why := self._shortfall(resource, at_ms, ask, _total(promises, resource, at_ms), members, shared):
+            if why := self._shortfall(resource, at_ms, ask, promise, members, shared):
                 when = "" if at_ms <= self._supply.ledger.now_ms else f" at {format_time(at_ms)}"
                 message = f"queue {self.queue.name}, {resource}{when}: asks {show_amount(resource, ask)}, and {why}"
                 return Excess(at_ms, Reason(code=ReasonCode.QUOTA_BUSY, message=message))

@@ -15,6 +15,8 @@ class Register(Model):
     node: Node
     agent_id: str
     """Outlives the agent's restarts, and tells it from a second agent with the same node id."""
+    digest: int = 0
+    """Of the inventory, in any way that the agent likes. Its heartbeats repeat it."""
 
 
 class Registered(Model):
@@ -34,6 +36,8 @@ class Heartbeat(Model):
     """The machine is going down with its jobs, so there is no point in waiting out the silence."""
     wall_ms: int | None = None
     """The machine's own wall clock, which decides nothing: `check` reports its skew."""
+    digest: int = 0
+    """As last registered. It shows when a late registration has overwritten a newer one."""
 
 
 class Resync(Model):

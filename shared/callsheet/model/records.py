@@ -194,6 +194,8 @@ class NodeRecord(NodeKeyed):
     seen_ms: int
     """As of the last write: heartbeats write nothing."""
     trace: str = ""
+    digest: int = 0
+    """As the agent registered it."""
 
 
 class NamedPool(Record):
