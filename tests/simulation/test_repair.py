@@ -165,7 +165,7 @@ async def test_a_primary_that_may_go_alone_is_joined_by_its_backup_and_does_not_
 
 @rehearsed
 async def test_a_fenced_job_that_must_make_way_before_its_lease_is_out_resumes_afterwards(fleet):
-    await fleet.apply(a_node("a"), a_bundle("gold", capacity=8, band="gold", start=10, stop=20))
+    await fleet.apply(a_node("a"), a_bundle("gold", capacity=8, band="gold", start=10, stop=20, onNodeLost="wait"))
     await fleet.apply(a_bundle(capacity=4, instances=2, band="bronze", onNodeLost="fence"))
     await fleet.until(9.5)
     await fleet.apply(a_node("b"))
@@ -173,7 +173,7 @@ async def test_a_fenced_job_that_must_make_way_before_its_lease_is_out_resumes_a
     await fleet.until(9.6)
     assert await fleet.windows() == [(0, 9.5), (0, 9.5)]
     await fleet.until(21)
-    assert await fleet.phases() == {"gold": "completed", "show": "running"}
+    assert await fleet.phases() == {"gold": "failed", "show": "running"}
 
 
 @rehearsed
