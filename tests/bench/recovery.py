@@ -62,9 +62,9 @@ async def fill(client: Client, count: int) -> list[BundleStatus]:
     bundles = (a_bundle(f"show-{n}", capacity=2, band=random.choice(bands), launch=a_command()) for n in range(count))
     await client.apply(read(a_pool(strategy="spread"), *bundles).applicable)
     async with asyncio.timeout(PATIENCE_S):
-        while {each.phase for each in (statuses := await client.bundles())} != {Phase.RUNNING}:
+        while {each.phase for each in await client.bundles()} != {Phase.RUNNING}:
             await asyncio.sleep(1)
-    return statuses
+    return await client.bundles()
 
 
 async def lose_a_zone(live: Live, zone: subprocess.Popen, nodes: int) -> dict[Band, list[float]]:
