@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from callsheet.model.booking import Booking
@@ -12,6 +13,7 @@ from callsheet_placer.drafting import Draft
 from callsheet_placer.ledger.hold import Hold, Owner
 from callsheet_placer.search.diagnosis import diagnose
 from callsheet_placer.search.finding import Found, find
+from callsheet_placer.search.supply import Supply
 from callsheet_placer.search.task import Task
 from callsheet_placer.sharing.quota import Account, Excess, charges, least_charges
 from callsheet_placer.trial import Trial
@@ -43,7 +45,10 @@ class Case:
         self.account: Account | None = None
         queue = self.supply.queues.get(self.bundle.queue or "")
         if queue and not inherits_quota:
-            self.account = Account(self.supply, self.owner, queue, wanted.placement)
+            before = Owner.of(wanted.placement.spec)
+            had = wanted.placement.current if before.queue == queue.name else ()
+            preemptible = self.supply.is_preemptible(before.pools, before.band)
+            self.account = Account(self.supply, self.owner, queue, charges(had, preemptible=preemptible))
 
     @property
     def is_preemptible(self) -> bool:
@@ -61,23 +66,35 @@ class Case:
         account = self.account
         if account and (excess := account.excess(list(least_charges(self.supply, tasks)))):
             return Fit(Found(None), excess)
-        found = find(self.supply, self.bundle, tasks)
-        if account and found.bookings and any(task.need.share for task in tasks):
-            return Fit(found, account.excess(charges(found.bookings.values())))
-        return Fit(found)
+        fit = self._fit_in_room(tasks)
+        if fit.excess:  # The same share is less of a larger card.
+            retries = (self._fit_in_room(each) for each in _on_larger_cards(self.supply, tasks))
+            return next((each for each in retries if each.bookings), fit)
+        return fit
 
     def reasons(self, tasks: Sequence[Task], fit: Fit) -> tuple[Reason, ...]:
         found = find(self.supply, self.bundle, tasks) if fit.excess else fit.found
         quota = (fit.excess.reason,) if fit.excess else ()
-        if found.bookings is not None:
-            return quota
-        reasons = diagnose(self.supply, self.bundle, tasks, found)
-        if holders := sorted({hold.owner.bundle_id for hold in self.ledger.reserved}):
-            with self.ledger.without(self.ledger.reserved):
-                if find(self.supply, self.bundle, tasks).bookings is not None:
-                    message = f"the free room is held for {', '.join(holders)}, after a long wait"
-                    reasons = (Reason(code=ReasonCode.ROOM_HELD, message=message), *reasons)
-        return (*quota, *reasons)
+        room = diagnose(self.supply, self.bundle, tasks, found) if found.bookings is None else ()
+        return (*self._held_for_others(tasks), *quota, *room)
+
+    def _fit_in_room(self, tasks: Sequence[Task]) -> Fit:
+        found = find(self.supply, self.bundle, tasks)
+        if self.account and found.bookings and any(task.need.share for task in tasks):
+            return Fit(found, self.account.excess(charges(found.bookings.values())))
+        return Fit(found)
+
+    def _held_for_others(self, tasks: Sequence[Task]) -> tuple[Reason, ...]:
+        reserved = list(self.ledger.reserved)
+        with self.ledger.without(reserved):
+            bookings = self.fit(tasks).bookings if reserved else None
+        if not bookings:
+            return ()
+        nodes = {each.node_id for each in bookings.values()}
+        queues = {each.name for each in self.account.circle} if self.account else set()
+        near = [hold for hold in reserved if hold.booking.node_id in nodes or hold.owner.queue in queues]
+        holders = ", ".join(sorted({hold.owner.bundle_id for hold in near or reserved}))
+        return (Reason(code=ReasonCode.ROOM_HELD, message=f"the free room is held for {holders}, after a long wait"),)
 
     def _is_leaving(self, hold: Hold) -> bool:
         """It runs on beside its replacement, whatever is decided now."""
@@ -92,4 +109,24 @@ class Case:
         own, other = self.owner, reserved.owner
         if self.wanted.placement.current or (own.band.rank, own.arrival) < (other.band.rank, other.arrival):
             return False
+        if self.account and other.queue != own.queue and self.supply.may_lose(reserved):
+            lent_to = {each.name for each in self.account.circle}
+            if other.queue in lent_to and not self._holds_own_quota(other):
+                return False
         return not (self.is_preemptible and own.band.rank > other.band.rank)
+
+    def _holds_own_quota(self, holder: Owner) -> bool:
+        """Or else it counts on borrowing, which gives it no claim on a lender."""
+        queue, usage = self.supply.queues[holder.queue or ""], self.ledger.usage
+        starts = {max(self.trial.now_ms, hold.booking.from_ms) for hold in self.ledger.of_bundle(holder.bundle_id)}
+        return all(usage.at(queue.name, name, at_ms) <= most for name, most in queue.quota.items() for at_ms in starts)
+
+
+def _on_larger_cards(supply: Supply, tasks: Sequence[Task]) -> Iterator[list[Task]]:
+    """The tasks, with shares kept off ever more of the nodes whose cards are small."""
+    pools = {task.pool for task in tasks if task.need.share}
+    sizes = sorted({size for pool in pools for _, size in supply.ledger.columns(pool).card_types if size})
+    for size in sizes[1:]:
+        nodes = (record.node for record in supply.ledger.nodes.values() if record.node.pool in pools)
+        small = tuple(node.node_id for node in nodes if any(card.capacity_milli < size for card in node.gpus))
+        yield [replace(task, avoid=(*task.avoid, *small)) if task.need.share else task for task in tasks]

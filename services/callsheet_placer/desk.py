@@ -5,7 +5,7 @@ Every replica sees the whole fleet, so a backup can go to another replica's pool
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from callsheet.kit.view import Surroundings, View
@@ -132,7 +132,10 @@ class Desk(View):
         if new and new.began_ms is not None and not new.missed and new.spec.bundle.is_elastic:
             self.elastic[bundle_id] = new
         self.supply.observe(old, new)
+        had = set(self.ledger.of_bundle(bundle_id)) if self.ledger.reserved else None
         gone = self.ledger.set_placement(bundle_id, new)
+        if had is not None:
+            self._wake_holders(had.symmetric_difference(self.ledger.of_bundle(bundle_id)))
         self._freed += [(hold.booking.node_id, hold.window) for hold in gone]
         self._loosened_queues.update(hold.owner.queue for hold in gone if hold.owner.queue)
         if old and old.held and not (new and new.held):
@@ -143,6 +146,14 @@ class Desk(View):
             self._wake(next_in_line)
         if old and (new is None or new.generation < old.generation):
             self._queue_if_undecided(bundle_id)
+
+    def _wake_holders(self, changed: Iterable[Hold]) -> None:
+        """Room is held from when the bookings in the way end, so it must follow them."""
+        booked = [hold for hold in changed if not hold.reserved and not hold.booking.extra]
+        nodes, queues = {hold.booking.node_id for hold in booked}, {hold.owner.queue for hold in booked} - {None}
+        for hold in self.ledger.reserved:
+            if hold.booking.node_id in nodes or hold.owner.queue in queues:
+                self._wake(Waiter.of(self._placements[hold.owner.bundle_id]))
 
     def _look_after(self, placement: Placement) -> None:
         for at_ms in turning_points(self.supply, placement):

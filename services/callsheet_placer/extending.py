@@ -1,12 +1,14 @@
 """Makes room for a show that overruns, by moving bookings that have not started. The show itself never moves."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
+from dataclasses import replace
 
 from callsheet.model.booking import Booking, Displacement
 from callsheet.model.reasons import Reason, ReasonCode
 from callsheet.model.units import format_time
 from callsheet_placer.case import Case
 from callsheet_placer.drafting import draft
+from callsheet_placer.ledger.axis import Window
 from callsheet_placer.ledger.hold import Hold
 from callsheet_placer.moving import relocate
 from callsheet_placer.placing import Placed, cut_all, evict, place
@@ -21,8 +23,9 @@ _MAX_NAMED = 5
 
 
 def extend(case: Case) -> Placed:
-    trial, tasks = case.trial, [task for task in case.wanted.tasks if task.previous and not task.extra]
-    plain = place(case, [task for task in case.wanted.tasks if task.previous], displace=False)
+    booked = [_in_place(task, task.previous) for task in case.wanted.tasks if task.previous]
+    trial, tasks = case.trial, [task for task in booked if not task.extra]
+    plain = place(case, booked, displace=False)
     if plain.placement or not tasks:
         return plain
     stuck: set[str] = set()
@@ -33,16 +36,33 @@ def extend(case: Case) -> Placed:
             break
         placement = case.wanted.booked(found[0])
         evicted = evict(case, placement, found[1])
-        moves = {bundle_id: _move(trial, holds) for bundle_id, holds in evicted.items() if bundle_id in to_move}
-        if all(moves.values()):
-            moves |= dict.fromkeys(_keeping_quota(case, found[0], {each: evicted[each] for each in moves}))
-        if all(moves.values()):
-            placement = placement.replace(displaces=tuple(filter(None, moves.values())))
+        moves = {name: _move(trial, holds, evicted) for name, holds in evicted.items() if name in to_move}
+        failed = {name for name, made_way in moves.items() if not made_way}
+        failed = failed or _keeping_quota(case, found[0], {name: evicted[name] for name in moves})
+        if not failed:
+            placement = placement.replace(displaces=tuple(each for made_way in moves.values() for each in made_way))
             return Placed(cut_all(case, placement, found[0], [evicted[each] for each in evicted if each not in moves]))
-        stuck |= {bundle_id for bundle_id, moved in moves.items() if not moved}
+        stuck |= failed
         trial.go_back_to(dict(before))
     others = [reason for reason in plain.reasons if reason.code is not ReasonCode.RUNNING_JOB_PINNED]
-    return Placed(None, (*_in_the_way(case), *others) or plain.reasons)
+    return Placed(None, (*_in_the_way(case, tasks, stuck), *others) or plain.reasons)
+
+
+def _in_place(task: Task, booking: Booking) -> Task:
+    """Where it has to make way before its stop, the later stop only concerns what is booked when it resumes."""
+    task = task.ending_by(booking.to_ms) if booking.cut_short else task
+    return replace(task, pinned=True) if task.keeps_parts and booking.lost_ms is None else task
+
+
+def _keeping_quota(case: Case, bookings: dict[Task, Booking], moved: dict[str, list[Hold]]) -> set[str]:
+    """Those whose move has not helped: it frees their room, and not their quota."""
+    account = case.account
+    with case.opened():
+        if account is None or account.excess(charges(bookings.values())) is None:
+            return set()
+    circle, nodes = {queue.name for queue in account.circle}, {each.node_id for each in bookings.values()}
+    charged = {name for name, holds in moved.items() if holds[0].owner.queue in circle}
+    return {name for name in charged if all(hold.booking.node_id not in nodes for hold in moved[name])} or charged
 
 
 def _clear_the_way(
@@ -62,47 +82,33 @@ def _clear_the_way(
     return found, {victim.bundle_id for victim in found[1] if is_movable(victim.holds[0])} if found else set()
 
 
-def _move(trial: Trial, holds: list[Hold]) -> Displacement | None:
+def _move(trial: Trial, holds: list[Hold], evicted: Collection[str]) -> list[Displacement]:
+    """The move, and whom that displaces in turn. Empty if the bookings fit nowhere else for as long."""
     placement = trial.placement(holds[0].owner.bundle_id)
     assert placement is not None
     if any(hold.booking.from_ms <= trial.now_ms for hold in holds):
-        return None
-    wanted, slots = draft(trial, placement.spec, placement), {hold.booking.slot for hold in holds}
-    movers = [task.leaving() for task in wanted.as_booked() if task.slot in slots]
+        return []
+    wanted, ends = draft(trial, placement.spec, placement), {hold.booking.slot: hold.booking.to_ms for hold in holds}
+    movers = [task.leaving() for task in wanted.as_booked() if task.slot in ends]
     case = Case(trial, wanted, inherits_quota=True)
-    moved = relocate(case, movers, lambda task: task.from_ms > trial.now_ms, displace=False).placement
-    if moved is None:
-        return None
+    moved = relocate(case, movers, lambda task: task.from_ms > trial.now_ms).placement
+    if moved is None or any(each.bundle_id in evicted for each in moved.displaces):
+        return []
+    if any(each.to_ms != ends.get(each.slot, each.to_ms) for each in moved.current):
+        return []
     trial.put(moved)
-    return Displacement(bundle_id=moved.key, at_ms=min(task.from_ms for task in movers), moved=True)
+    at_ms = min(task.from_ms for task in movers)
+    return [Displacement(bundle_id=moved.key, at_ms=at_ms, moved=True), *moved.displaces]
 
 
-def _keeping_quota(case: Case, bookings: dict[Task, Booking], moved: dict[str, list[Hold]]) -> list[str]:
-    """Those whose move has not helped: it frees their room, and not their quota."""
-    account = case.account
-    with case.opened():
-        if account is None or account.excess(charges(bookings.values())) is None:
-            return []
-    circle, nodes = {queue.name for queue in account.circle}, {each.node_id for each in bookings.values()}
-    charged = [bundle_id for bundle_id, holds in moved.items() if holds[0].owner.queue in circle]
-    return [each for each in charged if all(hold.booking.node_id not in nodes for hold in moved[each])] or charged
-
-
-def _in_the_way(case: Case) -> list[Reason]:
-    reasons = []
-    for task in case.wanted.tasks:
-        old = task.previous
-        for hold in case.ledger.on_node(old.node_id) if old and old.to_ms else ():
-            booking = hold.booking
-            if (
-                old
-                and hold.owner != case.owner
-                and not hold.reserved
-                and (old.to_ms or 0) <= booking.from_ms < task.window.end
-            ):
-                message = (
-                    f"{hold.owner.bundle_id} ({booking.label}) is booked on {booking.node_id} from "
-                    f"{format_time(booking.from_ms)}, and cannot be moved out of the way"
-                )
-                reasons.append(Reason(code=ReasonCode.BLOCKED_BY_BOOKING, message=message, nodes=1))
-    return list(dict.fromkeys(reasons))[:_MAX_NAMED]
+def _in_the_way(case: Case, tasks: list[Task], stuck: Collection[str]) -> list[Reason]:
+    added = [(old.node_id, Window(old.to_ms or 0, task.window.end)) for task in tasks if (old := task.previous)]
+    messages = (
+        f"{hold.owner.bundle_id} ({hold.booking.label}) is booked on {node_id} from "
+        f"{format_time(hold.booking.from_ms)}, and cannot be moved out of the way"
+        for node_id, window in added
+        for hold in case.ledger.on_node(node_id)
+        if hold.owner.bundle_id in stuck and hold.window.overlaps(window)
+    )
+    named = list(dict.fromkeys(messages))[:_MAX_NAMED]
+    return [Reason(code=ReasonCode.BLOCKED_BY_BOOKING, message=message, nodes=1) for message in named]

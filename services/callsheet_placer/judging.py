@@ -16,6 +16,7 @@ from callsheet_placer.placing import Placed, place
 from callsheet_placer.repairing import repair, stranded
 from callsheet_placer.scaling import rescale
 from callsheet_placer.search.supply import Supply
+from callsheet_placer.sharing.gaps import may_fill_gap
 from callsheet_placer.sharing.holding import room_to_hold, starves_at_ms
 from callsheet_placer.trial import Trial
 from callsheet_placer.upkeep import brought_up_to_date
@@ -137,10 +138,7 @@ def _kept_reasons(spec: Spec, placement: Placement, *, changed: bool) -> tuple[R
 
 def _place_whole_or_primary(case: Case) -> Placed:
     tasks, policy = case.wanted.tasks, case.bundle.resilience
-    resumes = bool(case.wanted.placement.made_way_for) or any(
-        task.previous and task.previous.cut_short for task in tasks
-    )
-    gap = (resumes or any(task.to_ms is None for task in tasks)) and case.is_preemptible
+    gap = may_fill_gap(case, tasks)
     whole = place(case, tasks, gap=gap)
     backups = [task for task in tasks if task.replica is Replica.BACKUP]
     if whole.placement or not (policy and policy.allow_degraded) or any(task.previous for task in backups):

@@ -1,4 +1,4 @@
-"""Books tasks by the mildest means that works: free room, then displacing others, then a gap."""
+"""Books tasks, and has those make way whose room that takes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ from callsheet.model.records import Placement
 from callsheet_placer.case import Case
 from callsheet_placer.ledger.hold import Hold
 from callsheet_placer.search.task import Task
-from callsheet_placer.sharing.displacing import Displacer, cut
-from callsheet_placer.sharing.gaps import fill_gap
+from callsheet_placer.sharing.arranging import arrange
+from callsheet_placer.sharing.displacing import cut
 from callsheet_placer.sharing.victims import Victim
 
 
@@ -25,22 +25,12 @@ def place(
     case: Case, tasks: Sequence[Task], *, displace: bool = True, gap: bool = False, overlap: bool = False
 ) -> Placed:
     """Victims are put into the trial. `overlap` is as for `Draft.booked`."""
-    victims: list[Victim] = []
-    retry_ms = None
     with case.opened():
         fit = case.fit(tasks)
         if fit.bookings is None and any(task.extra for task in tasks):
             tasks = [task for task in tasks if not task.extra]  # The bundle's own extras give way first.
             fit = case.fit(tasks)
-        bookings = fit.bookings
-        if bookings is None and displace:
-            displacer = Displacer(case, tasks)
-            bookings, victims = displacer.find() or (None, [])
-            retry_ms = displacer.retry_ms
-        if bookings is None and gap:
-            bookings = fill_gap(case, tasks)
-        if bookings is None and gap and displace:
-            bookings, victims = _gap_among_extras(case, tasks) or (None, [])
+        bookings, victims, retry_ms = arrange(case, tasks, fit, displace=displace, gap=gap)
         if bookings is None:
             return Placed(None, case.reasons(tasks, fit), retry_ms)
     placement = case.wanted.booked(bookings, overlap=overlap)
@@ -48,15 +38,6 @@ def place(
         evicted = evict(case, placement, victims)
         placement = cut_all(case, placement, bookings, list(evicted.values()))
     return Placed(placement)
-
-
-def _gap_among_extras(case: Case, tasks: Sequence[Task]) -> tuple[dict[Task, Booking], list[Victim]] | None:
-    """Elastic extras give way even to a bundle that only has a gap to fill."""
-    ledger = case.ledger
-    extras = [hold for node_id in ledger.nodes_with[None] for hold in ledger.on_node(node_id) if hold.booking.extra]
-    with ledger.without(extras):
-        gap = fill_gap(case, tasks) if extras else None
-    return Displacer(case, list(gap)).among_extras() if gap else None
 
 
 def evict(case: Case, placement: Placement, victims: Sequence[Victim]) -> dict[str, list[Hold]]:

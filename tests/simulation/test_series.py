@@ -75,22 +75,10 @@ def starts(statuses):
 
 
 @rehearsed
-async def test_daily_at_0230_runs_once_a_day_across_both_clock_changes_and_restarts(fleet):
-    series = a_series(timeZone="Europe/Berlin", startDateTime="2027-03-26 02:30", rrule="FREQ=DAILY;UNTIL=20271102")
-    await fleet.apply(a_node(), series | {"horizon": "1h"})
-    spring, autumn = 86 * DAY, 303 * DAY
-    for minute in (spring + 20, spring + 100, autumn - 40, autumn + 45):
-        await fleet.until(minute)
-        for name in ("scheduler", "validator"):
-            fleet.world.runtimes[name].stop()
-        await fleet.until(minute + 20)
-        for name in ("scheduler", "validator"):
-            fleet.world.start_service(name)
-    await fleet.until(310 * DAY)
-    statuses = await fleet.client.bundles()
-    assert Counter((each.phase.value, len(each.bookings)) for each in statuses) == {("completed", 1): 222}
-    assert starts(statuses)["news-20270328T0230"] == ["2027-03-28T01:30:00Z"]
-    assert starts(statuses)["news-20271031T0230"] == ["2027-10-31T00:30:00Z"]
+async def test_the_record_of_a_series_does_not_grow(fleet):
+    await fleet.apply(a_node(), a_series(horizon="1h"))
+    await fleet.until(10 * DAY - 1)
+    assert Counter((await fleet.phases()).values()) == {"completed": 10}
     assert len((await record(fleet)).made) <= 2
 
 

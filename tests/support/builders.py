@@ -70,6 +70,14 @@ def a_bundle(
     return {"kind": "Bundle", "bundleId": bundle_id, "jobs": list(jobs)} | times | fields
 
 
+def a_gold(bundle_id: str = "gold", **fields: Any) -> Doc:
+    return a_bundle(bundle_id, band="gold", **fields)
+
+
+def a_bronze(bundle_id: str = "bronze", **fields: Any) -> Doc:
+    return a_bundle(bundle_id, band="bronze", **fields)
+
+
 def a_series(series_id: str = "news", bundle: Doc | None = None, **fields: Any) -> Doc:
     """Daily at 01:00 UTC for 30 minutes, booked three days ahead. `bundle` is as from `a_bundle`."""
     content = {key: value for key, value in (bundle or a_bundle()).items() if key not in ("kind", "bundleId")}

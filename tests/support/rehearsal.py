@@ -39,6 +39,10 @@ def applicable(manifests: Manifests) -> list[Applicable]:
     return list(manifests.applicable)
 
 
+def victims(verdict: Verdict) -> list[str]:
+    return [each.bundle_id for each in verdict.status.displaces]
+
+
 class Rehearsal:
     """Each step returns once all that it makes due at this instant has run."""
 
@@ -98,6 +102,14 @@ class Rehearsal:
         return [
             (_minutes(each.from_ms), each.to_ms and _minutes(each.to_ms)) for each in await self.bookings(bundle_id)
         ]
+
+    async def nodes_of(self, bundle_id: str = "show") -> list[str]:
+        return [each.node_id for each in await self.bookings(bundle_id)]
+
+    async def earliest(self, bundle_id: str = "show") -> float | None:
+        """The start that `explain` gives, in minutes."""
+        at_ms = (await self.client.explain(bundle_id)).earliest_start_ms
+        return at_ms and _minutes(at_ms)
 
     async def count(self, event_type: EventType, bundle_id: str = "show") -> int:
         return sum(event.type is event_type for event in await self.client.events(bundle_id))

@@ -1,5 +1,6 @@
 """What the autoscaler asks. The placer answers, so that nobody else has to follow every booking."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -88,7 +89,7 @@ def _draws(supply: Supply, bundle: Bundle, job_name: str) -> tuple[Draw, ...]:
             cards = supply.ledger.columns(pool).card_types
             sizes = [size for model, size in cards if size >= max(1, need.share) and model in (need.models or [model])]
             for resource, amount in asked_by(need, min(sizes, default=1000)):
-                amounts[pool, resource] += amount
+                amounts[pool, resource] += math.ceil(amount)
     return tuple(Draw(pool=pool, resource=resource, amount=amount) for (pool, resource), amount in amounts.items())
 
 

@@ -1,6 +1,7 @@
 """`get nodes`, `get pools` and `get queues`. The placer answers, since its ledger is never behind a verdict."""
 
 import heapq
+import math
 from collections import defaultdict
 
 from callsheet.errors import NotFound
@@ -75,14 +76,14 @@ def list_queues(state: State[Desk], request: Lookup) -> Answer[QueueList]:
     if request.name is not None and request.name not in queues:
         raise NotFound(f"there is no queue {request.name!r}")
     names = sorted(queues) if request.name is None else [request.name]
-    return Answer(QueueList(queues=tuple(_queue_status(state.view, queues[name]) for name in names)))
+    with state.view.ledger.without(state.view.ledger.reserved):
+        return Answer(QueueList(queues=tuple(_queue_status(state.view, queues[name]) for name in names)))
 
 
 def _queue_status(desk: Desk, queue: Queue) -> QueueStatus:
     usage = desk.ledger.usage
-    used = {
-        each: usage.at(queue.name, each, desk.ledger.now_ms) for each in (*queue.quota, *usage.resources(queue.name))
-    }
+    resources = (*queue.quota, *usage.resources(queue.name))
+    used = {each: math.ceil(usage.at(queue.name, each, desk.ledger.now_ms)) for each in resources}
     admitted = {hold.owner.bundle_id for hold in usage.holds[queue.name]}
     return QueueStatus(
         queue=queue,

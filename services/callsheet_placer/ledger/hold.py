@@ -29,7 +29,7 @@ class Hold:
     booking: Booking
     window: Window
     reserved: bool = False
-    """Room that is only kept for a waiting bundle. It may overlap real bookings, so it names no core or slot."""
+    """Room and quota that are only kept for a waiting bundle. It may overlap bookings, so it names no core or slot."""
 
     @property
     def is_on_node(self) -> bool:
@@ -38,4 +38,4 @@ class Hold:
     @property
     def is_charged(self) -> bool:
         """A job that is being replaced is charged once, and a lost one keeps its charge for the replacement."""
-        return self.owner.queue is not None and not self.reserved and not self.booking.superseded
+        return self.owner.queue is not None and not self.booking.superseded

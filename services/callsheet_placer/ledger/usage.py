@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 
 from callsheet.model.bundle import Band
-from callsheet.model.resources import held_by
+from callsheet.model.resources import Exact, held_by
 from callsheet_placer.ledger.axis import FOREVER, Window
 from callsheet_placer.ledger.hold import Hold
 
@@ -15,16 +15,16 @@ Standing = tuple[tuple[str, str], Band | None]
 class Steps:
     def __init__(self) -> None:
         self._starts = [0]
-        self._levels = [0]
+        self._levels: list[Exact] = [0]
 
-    def add(self, window: Window, amount: int) -> None:
+    def add(self, window: Window, amount: Exact) -> None:
         first, last = self._split(window.start), self._split(window.end)
         self._levels[first:last] = [level + amount for level in self._levels[first:last]]
         for index in (last, first):
             if 0 < index < len(self._levels) and self._levels[index] == self._levels[index - 1]:
                 del self._starts[index], self._levels[index]
 
-    def at(self, at_ms: int) -> int:
+    def at(self, at_ms: int) -> Exact:
         return self._levels[bisect_right(self._starts, at_ms) - 1]
 
     def changes_within(self, window: Window) -> list[int]:
@@ -58,7 +58,7 @@ class Usage:
     def steps(self, queue_name: str, resource: str) -> dict[Standing, Steps]:
         return self._steps[queue_name].get(resource, {})
 
-    def at(self, queue_name: str, resource: str, at_ms: int) -> int:
+    def at(self, queue_name: str, resource: str, at_ms: int) -> Exact:
         return sum(steps.at(at_ms) for steps in self.steps(queue_name, resource).values())
 
     def _change(self, hold: Hold, sign: int) -> None:

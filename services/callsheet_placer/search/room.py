@@ -68,6 +68,7 @@ class Room:
         if short or any(taken & self.parts.bit(port) for port in need.ports):
             return
         for gpus in self._cards(task, free, best_card):
+            card_size = self._size_of(gpus[0]) if need.share else 0
             for capabilities in self._slots(need.capabilities, free, taken):
                 for cores in self._cores(need.cores, taken):
                     yield Booking(
@@ -84,16 +85,15 @@ class Room:
                         ports=need.ports,
                         gpus=gpus,
                         gpu_share_milli=need.share,
-                        cards_milli=self._cards_milli(gpus, need.share),
+                        cards_milli=-(-1000 * need.share // card_size) if card_size else 1000 * len(gpus),
+                        card_size_milli=card_size,
                         capabilities=capabilities,
                         extra=task.extra,
                         cut_short=task.cut_short,
                     )
 
-    def _cards_milli(self, gpus: tuple[int, ...], share: int) -> int:
-        if not share:
-            return 1000 * len(gpus)
-        return -(-1000 * share // next(card.capacity_milli for card in self.node.gpus if card.index == gpus[0]))
+    def _size_of(self, index: int) -> int:
+        return next(card.capacity_milli for card in self.node.gpus if card.index == index)
 
     def _pieces(self, task: Task) -> range:
         return range(bisect_left(self._edges, task.window.start), bisect_left(self._edges, task.window.end))

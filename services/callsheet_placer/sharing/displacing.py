@@ -10,6 +10,7 @@ from callsheet.model.records import Placement
 from callsheet_placer.case import Case, grace_ms
 from callsheet_placer.ledger.clash import first_clash_ms
 from callsheet_placer.ledger.hold import Hold
+from callsheet_placer.search.supply import Supply
 from callsheet_placer.search.task import Task
 from callsheet_placer.sharing.quota import Account, charges, least_charges
 from callsheet_placer.sharing.victims import Eviction, Victim
@@ -32,6 +33,8 @@ class Displacer:
         self._may_reclaim = account is not None and account.may_reclaim(self._asked)
         self._cohort = {each.name: each for each in account.circle if each is not account.queue} if account else {}
         self._is_borrowing = cache(self._borrows)
+        self._sheltered: set[str | None] = set()
+        """Queues whose work may only be taken while they borrow."""
 
     def node_ids(self) -> list[str]:
         """Where there may be something to take."""
@@ -48,8 +51,17 @@ class Displacer:
         # Any number of extras does less harm than one bundle.
         if found := self.among_extras():
             return found
+        found = self._fewest(node_ids)
+        # Work within its own quota would only reclaim in its turn, so that one more would have to make way.
+        if found and case.account and self._cohort and self._may_reclaim and case.fit(self._tasks).excess:
+            self._sheltered = {*self._cohort, *[case.owner.queue] * case.account.owns(self._asked)}
+            if self._within_quota_after_all(found[1]):
+                return self._fewest(node_ids) or found
+        return found
+
+    def _fewest(self, node_ids: Sequence[str]) -> tuple[dict[Task, Booking], list[Victim]] | None:
         for _ in range(_ROUNDS):
-            found = Eviction(case, self._tasks, self.key_of, node_ids).fewest()
+            found = Eviction(self._case, self._tasks, self.key_of, node_ids).fewest()
             if found is None or not (wronged := self._within_quota_after_all(found[1])):
                 return found
             self._spared.add(wronged.bundle_id)
@@ -68,23 +80,24 @@ class Displacer:
             return None
         if not (booking.extra or self._outranks(hold) or self._reclaims(hold)):
             return None
-        safe_until_ms = booking.from_ms + case.supply.pool(owner.pools[0]).min_run_ms
-        if booking.from_ms <= case.trial.now_ms and self._start_ms < safe_until_ms:
-            self.retry_ms = min(safe_until_ms, self.retry_ms or safe_until_ms)
+        if booking.from_ms <= case.trial.now_ms and self._start_ms < (safe_ms := safe_until_ms(case.supply, hold)):
+            self.retry_ms = min(safe_ms, self.retry_ms or safe_ms)
             return None
         return (owner.bundle_id, booking.job, booking.instance) if booking.extra else owner.bundle_id
 
     def _outranks(self, hold: Hold) -> bool:
         # A borrower may not displace a lender, or the two would take the room from each other for ever.
         lender = hold.owner.queue in self._cohort and not self._may_reclaim
-        return hold.owner.band.rank > self._case.owner.band.rank and not lender
+        lower = hold.owner.band.rank > self._case.owner.band.rank
+        return lower and not lender and hold.owner.queue not in self._sheltered
 
     def _reclaims(self, hold: Hold) -> bool:
         return self._may_reclaim and hold.owner.queue in self._cohort and self._is_borrowing(hold.owner.queue)
 
     def _borrows(self, queue_name: str) -> bool:
         account = self._case.account
-        return account is not None and account.is_borrowing(self._cohort[queue_name], self._asked)
+        queue = self._cohort.get(queue_name)
+        return account is not None and queue is not None and account.is_borrowing(queue, self._asked)
 
     def _within_quota_after_all(self, victims: list[Victim]) -> Victim | None:
         """A victim of reclaiming whose queue no longer borrows once the other victims are gone."""
@@ -97,6 +110,10 @@ class Displacer:
                     if not self._borrows(hold.owner.queue or ""):
                         return victim
         return None
+
+
+def safe_until_ms(supply: Supply, hold: Hold) -> int:
+    return hold.booking.from_ms + supply.pool(hold.owner.pools[0]).min_run_ms
 
 
 def cut(trial: Trial, holds: Sequence[Hold], winner: Placement, not_before_ms: int) -> Displacement | None:

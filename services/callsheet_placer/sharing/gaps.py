@@ -11,21 +11,32 @@ from callsheet_placer.sharing.quota import charges
 _ROUNDS = 6
 
 
-def fill_gap(case: Case, tasks: Sequence[Task]) -> dict[Task, Booking] | None:
-    """The longest gap that a few searches find. For bookings that are cut short already, only a longer one."""
+def may_fill_gap(case: Case, tasks: Sequence[Task]) -> bool:
+    """Work with a stop waits until it fits whole, unless it has had to make way already."""
+    made_way = bool(case.wanted.placement.made_way_for) or any(map(_was_cut, tasks))
+    return (made_way or any(task.to_ms is None for task in tasks)) and case.is_preemptible
+
+
+def shortest_gap_ends_ms(case: Case, tasks: Sequence[Task]) -> int | None:
+    """With the stop grace. None while nothing is booked ahead, so that there are no gaps."""
     if case.ledger.latest_start_ms <= case.trial.now_ms:
         return None
-    grace, open_tasks = grace_ms(case.bundle), [task for task in tasks if not task.fixed]
+    open_tasks = [task for task in tasks if not task.fixed]
     least_run_ms = max(1, case.supply.pool(case.bundle.pool).min_run_ms)
     ends = [task.from_ms + least_run_ms for task in open_tasks if not task.pinned]
-    ends += [
-        (task.previous.to_ms or 0) + 1
-        for task in open_tasks
-        if task.previous and task.previous.cut_short and not task.extra
-    ]
-    needed_until_ms, end_ms = max(ends, default=case.trial.now_ms + 1) + grace, None
+    # A gap that the bundle has is only worth leaving for a longer one, unless the bundle has been changed.
+    if case.wanted.spec.generation == case.wanted.placement.spec.generation:
+        ends += [(task.previous.to_ms or 0) + 1 for task in open_tasks if task.previous and _was_cut(task)]
+    return max(ends, default=case.trial.now_ms + 1) + grace_ms(case.bundle)
+
+
+def fill_gap(case: Case, tasks: Sequence[Task]) -> dict[Task, Booking] | None:
+    """The longest gap that a few searches find."""
+    if (needed_until_ms := shortest_gap_ends_ms(case, tasks)) is None:
+        return None
+    grace, end_ms = grace_ms(case.bundle), None
     for _ in range(_ROUNDS):
-        found = case.fit(_ending_by(tasks, needed_until_ms)).bookings
+        found = case.fit(ending_by(tasks, needed_until_ms)).bookings
         if found is None:
             break
         ends_by_slot = {task.slot: task.to_ms for task in tasks}
@@ -37,12 +48,16 @@ def fill_gap(case: Case, tasks: Sequence[Task]) -> dict[Task, Booking] | None:
         needed_until_ms, end_ms, best = clash_ms + 1, clash_ms - grace, found
     if end_ms is None:
         return None
-    final = {task.slot: task for task in _ending_by(tasks, end_ms)}
+    final = {task.slot: task for task in ending_by(tasks, end_ms)}
     pairs = ((final[booking.slot], booking) for booking in best.values())
     return {
         task: each if task.fixed else each.replace(to_ms=task.to_ms, cut_short=task.cut_short) for task, each in pairs
     }
 
 
-def _ending_by(tasks: Sequence[Task], end_ms: int) -> list[Task]:
+def ending_by(tasks: Sequence[Task], end_ms: int) -> list[Task]:
     return [task if task.fixed else task.ending_by(end_ms) for task in tasks]
+
+
+def _was_cut(task: Task) -> bool:
+    return task.previous is not None and task.previous.cut_short and not task.extra

@@ -1,5 +1,6 @@
 """Quota over time. A promise must fit its own queue's quota; preemptible work may also use what others lend."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,8 +8,7 @@ from callsheet.model import queue as resources
 from callsheet.model.booking import Booking
 from callsheet.model.queue import Queue, show_amount
 from callsheet.model.reasons import Reason, ReasonCode
-from callsheet.model.records import Placement
-from callsheet.model.resources import held_by, offered_by
+from callsheet.model.resources import Exact, held_by, offered_by, part_of_card
 from callsheet.model.units import format_time
 from callsheet_placer.ledger.axis import Window
 from callsheet_placer.ledger.hold import Owner
@@ -19,9 +19,10 @@ from callsheet_placer.search.task import Task
 
 class Charge(NamedTuple):
     resource: str
-    amount: int
+    amount: Exact
     window: Window
-    extra: bool
+    may_lose: bool
+    """It is no promise, whatever the band that is asked for."""
 
 
 class Excess(NamedTuple):
@@ -29,9 +30,9 @@ class Excess(NamedTuple):
     reason: Reason
 
 
-def charges(bookings: Iterable[Booking]) -> list[Charge]:
+def charges(bookings: Iterable[Booking], *, preemptible: bool = False) -> list[Charge]:
     return [
-        Charge(resource, amount, Window.of(each.from_ms, each.to_ms, 0), each.extra)
+        Charge(resource, amount, Window.of(each.from_ms, each.to_ms, 0), each.extra or preemptible)
         for each in bookings
         for resource, amount in held_by(each)
     ]
@@ -45,10 +46,10 @@ def least_charges(supply: Supply, tasks: Iterable[Task]) -> Iterator[Charge]:
         yield from (Charge(name, amount, window, task.extra) for name, amount in asked_by(task.need, largest))
 
 
-def asked_by(need: Need, card_size: int) -> list[tuple[str, int]]:
+def asked_by(need: Need, card_size: int) -> list[tuple[str, Exact]]:
     """By resource, with a share as its part of a card of this size."""
     asked = (
-        (resources.GPU, need.cards * 1000 - (-1000 * need.share // card_size)),
+        (resources.GPU, need.cards * 1000 + part_of_card(need.share, card_size)),
         (resources.CAPACITY, need.capacity),
         (resources.CORES, need.cores * 1000),
         (resources.MEMORY, need.memory),
@@ -67,25 +68,26 @@ def lendable(supply: Supply, queue: Queue, resource: str) -> int:
 class Account:
     """One bundle's view of its queue, with the bundle's own holds lifted from the ledger."""
 
-    def __init__(self, supply: Supply, owner: Owner, queue: Queue, old: Placement | None = None) -> None:
+    def __init__(self, supply: Supply, owner: Owner, queue: Queue, had: Sequence[Charge] = ()) -> None:
         self.queue = queue
         self.circle = supply.circle(queue)
         self._supply = supply
         self._usage = supply.ledger.usage
-        self._had: list[Charge] = []
-        self._was_promised = False
-        if old and old.bookings and (was := Owner.of(old.spec)).queue == queue.name:
-            self._had, self._was_promised = charges(old.current), not supply.is_preemptible(was.pools, was.band)
+        self._had = had
         self._promised = not supply.is_preemptible(owner.pools, owner.band)
 
     def excess(self, asked: Sequence[Charge]) -> Excess | None:
-        """The first instant at which there is not enough. What it had stands, unless that becomes a promise."""
+        """The first instant at which there is not enough. What the bundle had already always stands."""
         found = (self._excess_of(resource, asked) for resource in self._limited(asked))
         return min(filter(None, found), key=lambda excess: excess.at_ms, default=None)
 
     def may_reclaim(self, asked: Sequence[Charge]) -> bool:
-        """Whether it asks for no more than its queue owns."""
-        return (self._promised and not any(each.extra for each in asked)) or all(
+        """A promise always may, since it never borrows."""
+        return (self._promised and not any(each.may_lose for each in asked)) or self.owns(asked)
+
+    def owns(self, asked: Sequence[Charge]) -> bool:
+        """Whether its queue stays within its own quota with this."""
+        return all(
             self._usage.at(self.queue.name, resource, at_ms) + _total(asked, resource, at_ms)
             <= self.queue.quota[resource]
             for resource in self._limited(asked)
@@ -118,49 +120,59 @@ class Account:
     def _excess_of(self, resource: str, asked: Sequence[Charge]) -> Excess | None:
         members = [each for each in self.circle if resource in each.quota]
         shared = sum(lendable(self._supply, each, resource) for each in members)
-        promises = [each for each in asked if self._promised and not each.extra]
-        had_promises = [each for each in self._had if self._was_promised and not each.extra]
+        promises = [each for each in asked if self._promised and not each.may_lose]
+        had_promised = [each for each in self._had if not each.may_lose]
         for at_ms in self._instants(resource, asked):
             ask, promise = _total(asked, resource, at_ms), _total(promises, resource, at_ms)
-            if ask <= _total(self._had, resource, at_ms) and promise <= _total(had_promises, resource, at_ms):
-                continue
-            if why := self._shortfall(resource, at_ms, ask, promise, members, shared):
+            why = promise > _total(had_promised, resource, at_ms) and self._overpromised(resource, at_ms, promise)
+            if not why and ask > _total(self._had, resource, at_ms):
+                why = self._overdrawn(resource, at_ms, ask, members, shared)
+            if why:
                 when = "" if at_ms <= self._supply.ledger.now_ms else f" at {format_time(at_ms)}"
-                message = f"queue {self.queue.name}, {resource}{when}: asks {show_amount(resource, ask)}, and {why}"
-                return Excess(at_ms, Reason(code=ReasonCode.QUOTA_BUSY, message=message))
+                message = f"queue {self.queue.name}, {resource}{when}: asks {_show(resource, ask)}, and {why}"
+                ever = promise > self.queue.quota[resource] or ask > self._most(resource, members)
+                code = ReasonCode.QUOTA_TOO_SMALL if ever else ReasonCode.QUOTA_BUSY
+                return Excess(at_ms, Reason(code=code, message=message))
         return None
 
-    def _shortfall(
-        self, resource: str, at_ms: int, ask: int, promise: int, members: list[Queue], shared: int
-    ) -> str | None:
+    def _most(self, resource: str, members: list[Queue]) -> int:
+        """With all that it could ever borrow."""
+        lent = sum(each.lends(resource) for each in members if each.name != self.queue.name)
+        return self.queue.quota[resource] + min(lent, self.queue.borrowing_limit.get(resource, lent))
+
+    def _overpromised(self, resource: str, at_ms: int, promise: Exact) -> str | None:
+        quota, by_standing = self.queue.quota[resource], self._usage.steps(self.queue.name, resource)
+        promised = sum(steps.at(at_ms) for each, steps in by_standing.items() if not self._supply.is_preemptible(*each))
+        if promised + promise <= quota:
+            return None
+        why = f"{_show(resource, promised)} of its quota of {_show(resource, quota)} is promised"
+        return f"{why}; only preemptible bands borrow" if self.queue.cohort else why
+
+    def _overdrawn(self, resource: str, at_ms: int, ask: Exact, members: list[Queue], shared: int) -> str | None:
         queue, quota = self.queue, self.queue.quota[resource]
+        used = self._usage.at(queue.name, resource, at_ms)
 
-        def show(amount: int) -> str:
-            return show_amount(resource, max(0, amount))
+        def in_use(more: str) -> str:
+            return f"{_show(resource, used)} of its quota of {_show(resource, quota)} is used{more}"
 
-        levels = {standing: steps.at(at_ms) for standing, steps in self._usage.steps(queue.name, resource).items()}
-        promised = sum(level for standing, level in levels.items() if not self._supply.is_preemptible(*standing))
-        if promise and promised + promise > quota:
-            return f"{show(promised)} of its quota of {show(quota)} is promised; only preemptible bands borrow"
-        used = sum(levels.values())
         limit = queue.borrowing_limit.get(resource) if queue.cohort else 0
         if limit is not None and used + ask > quota + limit:
-            return f"{show(used)} of its quota of {show(quota)} is used" + (
-                f", and it may borrow {show(limit)}" if limit else ""
-            )
+            return in_use(f", and it may borrow {_show(resource, limit)}" if limit else "")
         drawn = {
             each.name: self._usage.at(each.name, resource, at_ms) - (each.quota[resource] - each.lends(resource))
             for each in members
         }
-        left = shared - sum(max(0, amount) for amount in drawn.values())
-        if max(0, drawn[queue.name] + ask) - max(0, drawn[queue.name]) > max(0, left):
-            return (
-                f"{show(used)} of its quota of {show(quota)} is used, and cohort {queue.cohort} has {show(left)} left"
-            )
+        left = max(0, shared - sum(max(0, amount) for amount in drawn.values()))
+        if max(0, drawn[queue.name] + ask) - max(0, drawn[queue.name]) > left:
+            return in_use(f", and cohort {queue.cohort} has {_show(resource, math.floor(left))} left")
         return None
 
 
-def _total(found: Iterable[Charge], resource: str, at_ms: int) -> int:
+def _show(resource: str, amount: Exact) -> str:
+    return show_amount(resource, math.ceil(amount))
+
+
+def _total(found: Iterable[Charge], resource: str, at_ms: int) -> Exact:
     return sum(
         each.amount for each in found if each.resource == resource and each.window.start <= at_ms < each.window.end
     )

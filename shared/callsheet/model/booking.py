@@ -33,7 +33,9 @@ class Booking(Model):
     gpu_share_milli: int = 0
     """0 where the cards are held whole."""
     cards_milli: int = 0
-    """What quota counts: cards, a share as its fraction."""
+    """Cards, with a share as its fraction, rounded up."""
+    card_size_milli: int = 0
+    """Of the card that the share is part of."""
     capabilities: tuple[Slots, ...] = ()
     extra: bool = False
     """An elastic instance beyond the job's minimum."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from callsheet.model.bundle import Band
 from callsheet.model.node import Node
 from callsheet.model.reasons import Reason
-from callsheet.model.resources import held_by, offered_by
+from callsheet.model.resources import Exact, held_by, offered_by
 from callsheet.model.status import BundleStatus, Phase
 
 
@@ -82,7 +82,7 @@ def pool_use(
     totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for node in nodes:
         totals[node.pool].update(offered_by(node))
-    steps: defaultdict[tuple[str, str], defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
+    steps: defaultdict[tuple[str, str], defaultdict[int, Exact]] = defaultdict(lambda: defaultdict(int))
     for status in statuses:
         for booking in status.bookings:
             from_ms, to_ms, pool = booking.from_ms, min(booking.to_ms or end_ms, end_ms), pool_of[booking.node_id]
@@ -101,11 +101,12 @@ def pool_use(
     )
 
 
-def _use(resource: str, total: int, changes: Mapping[int, int], start_ms: int, end_ms: int) -> ResourceUse:
-    level, area, peak, peak_ms = 0, 0, 0, start_ms
+def _use(resource: str, total: int, changes: Mapping[int, Exact], start_ms: int, end_ms: int) -> ResourceUse:
+    level: Exact = 0
+    area, peak, peak_ms = level, level, start_ms
     for at_ms, next_ms in pairwise(sorted(changes)):
         level += changes[at_ms]
         area += level * (next_ms - at_ms)
         if level > peak:
             peak, peak_ms = level, at_ms
-    return ResourceUse(resource, total, round(area / (end_ms - start_ms)), peak, peak_ms)
+    return ResourceUse(resource, total, round(area / (end_ms - start_ms)), round(peak), peak_ms)
