@@ -125,7 +125,9 @@ async def test_two_placers_that_race_for_a_cohorts_last_card_book_it_once(fleet,
     commit, racing, both_ready = fleet.world.store.commit, [], asyncio.Event()
 
     async def commit_together(service, stamp, units, *rest):
-        if service == "placer" and any(getattr(each, "bookings", ()) for unit in units for each in unit.writes.values()):
+        if service == "placer" and any(
+            getattr(each, "bookings", ()) for unit in units for each in unit.writes.values()
+        ):
             racing.append(units)
             if len(racing) == 2:
                 both_ready.set()
