@@ -36,7 +36,8 @@ def extend(case: Case) -> Placed:
             break
         placement = case.wanted.booked(found[0])
         evicted = evict(case, placement, found[1])
-        moves = {name: _move(trial, holds, evicted) for name, holds in evicted.items() if name in to_move}
+        involved = {placement.key, *evicted}
+        moves = {name: _move(trial, holds, involved) for name, holds in evicted.items() if name in to_move}
         failed = {name for name, made_way in moves.items() if not made_way}
         failed = failed or _keeping_quota(case, found[0], {name: evicted[name] for name in moves})
         if not failed:
@@ -82,7 +83,7 @@ def _clear_the_way(
     return found, {victim.bundle_id for victim in found[1] if is_movable(victim.holds[0])} if found else set()
 
 
-def _move(trial: Trial, holds: list[Hold], evicted: Collection[str]) -> list[Displacement]:
+def _move(trial: Trial, holds: list[Hold], involved: Collection[str]) -> list[Displacement]:
     """The move, and whom that displaces in turn. Empty if the bookings fit nowhere else for as long."""
     placement = trial.placement(holds[0].owner.bundle_id)
     assert placement is not None
@@ -92,7 +93,7 @@ def _move(trial: Trial, holds: list[Hold], evicted: Collection[str]) -> list[Dis
     movers = [task.leaving() for task in wanted.as_booked() if task.slot in ends]
     case = Case(trial, wanted, inherits_quota=True)
     moved = relocate(case, movers, lambda task: task.from_ms > trial.now_ms).placement
-    if moved is None or any(each.bundle_id in evicted for each in moved.displaces):
+    if moved is None or any(each.bundle_id in involved for each in moved.displaces):
         return []
     if any(each.to_ms != ends.get(each.slot, each.to_ms) for each in moved.current):
         return []

@@ -56,6 +56,13 @@ async def test_a_booking_that_moves_displaces_as_a_new_one_would(fleet):
 
 
 @rehearsed
+async def test_a_booking_does_not_move_by_displacing_the_show_itself(fleet):
+    await fleet.apply(a_node(), a_bronze("show", stop=60), NEXT)
+    assert await extended(fleet) == [("BLOCKED_BY_BOOKING", "next")]
+    assert await fleet.broken_rules() == []
+
+
+@rehearsed
 async def test_preemptible_work_that_cannot_move_starts_late(fleet):
     await fleet.apply(a_node(), SHOW, a_bronze(capacity=8, start=60, stop=120))
     assert await extended(fleet) == {"bronze": False}
