@@ -5,9 +5,10 @@ GET_UV := $(filter .tools/%,$(UV))
 INSTALLED := .venv/.installed
 KUBE := .tools/kube
 DEPLOY_TOOLS := .tools/deploy
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 PROTO_OUT ?= shared
 
-.PHONY: help setup test soak kube-server deploy-tools demo bench lint proto proto-check proto-guard lock
+.PHONY: help setup test soak kube-server deploy-tools browser demo bench lint proto proto-check proto-guard lock
 
 help:  ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -22,6 +23,8 @@ test: setup  ## Run every test; ARGS goes to pytest
 	echo "Left out: the tests against a real Kubernetes API server, which is not installed. 'make kube-server' installs it."
 	@test -x $(DEPLOY_TOOLS)/bin/buf || \
 	echo "Left out: the tests with Compose, Prometheus and Jaeger, which are not installed. 'make deploy-tools' installs them."
+	@$(BIN)/python -m tests.support.browser || \
+	echo "Left out: the tests of the console and the report in a browser, since Chromium is not installed. 'make browser' installs it."
 
 soak: $(INSTALLED)  ## Play 10,000 seeds of the fault simulation; ARGS="--processes 4" uses more cores
 	$(BIN)/python -m tests.simulation.dst --seeds 10000 $(ARGS)
@@ -29,6 +32,10 @@ soak: $(INSTALLED)  ## Play 10,000 seeds of the fault simulation; ARGS="--proces
 kube-server: $(KUBE)/bin/kube-apiserver  ## Install kube-apiserver, etcd and kubectl for the tests, with micromamba
 
 deploy-tools: $(DEPLOY_TOOLS)/bin/buf  ## Install Compose, Prometheus, Jaeger, buf and actionlint, with micromamba
+
+browser: $(INSTALLED)  ## Install Debian's Chromium for the tests, unless there is one
+	@$(BIN)/python -m tests.support.browser || { $(SUDO) apt-get update --quiet; \
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --quiet --no-install-recommends chromium; }
 
 demo: setup  ## Book a small broadcaster's evening, and air a real process
 	@PATH="$(CURDIR)/$(BIN):$$PATH" bash deploy/demo/run.sh

@@ -6,7 +6,7 @@ python -m tests.bench --openb FOLDER [SECTION ...]
 import argparse
 from pathlib import Path
 
-from tests.bench import calendars, live, offline, scale
+from tests.bench import calendars, console, live, offline, scale
 from tests.bench.workload import Trace
 
 SECTIONS = {
@@ -21,6 +21,7 @@ SECTIONS = {
     "growth": offline.growth,
     "calendar": calendars.calendar,
     "start-up": offline.start_up,
+    "console": console.console,
 }
 
 

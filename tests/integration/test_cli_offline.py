@@ -73,3 +73,10 @@ def test_a_closed_pipe_ends_it_quietly(tmp_path):
     done = subprocess.run(command, stdout=write_end, stderr=subprocess.PIPE, text=True)
     os.close(write_end)
     assert (done.returncode, done.stderr) == (141, "")
+
+
+@pytest.mark.parametrize(("name", "cause"), [("none/report.html", "no folder"), ("plan.json", "would overwrite")])
+def test_a_report_that_cannot_be_written_is_refused_at_once(tmp_path, name, cause):
+    manifests = write_manifests(tmp_path / "plan.json", a_node("n"))
+    ran = callsheet("simulate", "-f", manifests, "--report", tmp_path / name)
+    assert (ran.code, cause in ran.err) == (2, True)

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.support.gateway import http
 from tests.support.installing import ROOT, find_uv, run
 from tests.support.live import a_bundle, a_node, up, write_manifests
 
@@ -48,4 +49,7 @@ def test_up_and_apply_work_once_installed(uv, tmp_path, package):
     fleet = write_manifests(tmp_path / "fleet.json", a_node("n"))
     with up(tmp_path, "--fleet", fleet, program=[str(venv / "bin" / "callsheet")]) as live:
         code, answer = live.apply(a_bundle("final", startDateTime="+1h"))
+        with http(live.settings) as api:
+            assert api.get("/v1/bundles/final").json()["phase"] == "booked"
+            assert [api.get(path).status_code for path in ("/", "/static/console/main.js")] == [200, 200]
     assert (code, answer["bundles"][0]["phase"]) == (0, "booked")

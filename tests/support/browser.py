@@ -1,8 +1,9 @@
-"""Headless Chromium. The tests use the system's own, and download none."""
+"""Headless Chromium. The tests use the system's own, and download none. As a program, this exits 1 without one."""
 
 import contextlib
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -44,3 +45,7 @@ def a_page(browser: "Browser", origin: str, **options: object) -> Iterator["Page
             yield page
         finally:
             assert not faults, faults
+
+
+if __name__ == "__main__":
+    sys.exit(find_chromium() is None)

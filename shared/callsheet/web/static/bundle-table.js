@@ -1,8 +1,7 @@
 // Bundles in a table, with a search and a choice of phase, as the console and the report both show them.
 
 import { fill, h } from "./dom.js";
-import { windowText } from "./time.js";
-import { badge, bandTag, empty, nodesText, numberText, searchBox, table, tally } from "./widgets.js";
+import { badge, bandTag, empty, nodesText, numberText, searchBox, table, tally, whenText } from "./widgets.js";
 
 const PHASES = "running starting degraded stopping booked pending completed failed missed refused deleting deleted".split(" ");
 
@@ -13,7 +12,7 @@ export function bundleTable(nameOf, phase = null) {
     Bundle: nameOf,
     Phase: (bundle) => badge(bundle.phase),
     Band: (bundle) => bandTag(bundle.band),
-    Window: (bundle) => h("span.nowrap", windowText(bundle.start ?? bundle.bookings[0]?.from, bundle.stop)),
+    Window: (bundle) => h("span.nowrap", whenText(bundle)),
     Pool: (bundle) => bundle.pool,
     Queue: (bundle) => bundle.queue ?? "–",
     "Where, or why not": (bundle) => h("span.muted", bundle.reasons[0]?.message ?? nodesText(bundle)),

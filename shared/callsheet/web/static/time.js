@@ -57,7 +57,7 @@ export function momentText(time, seconds = false) {
 }
 
 export function windowText(from, to) {
-  if (from == null) return to == null ? "As soon as it fits" : `Until ${momentText(to)}`;
+  if (from == null) return `Until ${momentText(to)}`;
   if (to == null) return `${momentText(from)} onwards`;
   const length = msOf(to) - msOf(from);
   const seconds = length < 5 * MINUTE;

@@ -209,6 +209,6 @@ function tipOf({ bundle, booking, from, to }, partner) {
     h(".muted", windowText(booking.from, booking.to), to < Infinity && ` (${durationText(to - from)})`),
     h(".muted", holdingsText(booking)),
     partner && h(".muted", `Its ${partner.booking.replica} is on ${partner.booking.nodeId}`),
-    booking.lostSince && h(".bad-text", "Its node is lost, and it has no replacement yet"),
+    booking.lostSince && h(".bad-text", booking.superseded ? "Its node was lost" : "Its node is lost, and it has no replacement yet"),
   ];
 }

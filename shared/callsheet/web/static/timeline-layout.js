@@ -54,19 +54,20 @@ export function layOut(nodes, bundles, { query = "", cards = true } = {}) {
 
 function barOf({ bundle, booking }, faded) {
   const to = booking.to ? Date.parse(booking.to) : Infinity;
-  return { bundle, booking, faded, from: Date.parse(booking.from), to, lane: 0, y: 0 };
+  return { bundle, booking, faded, from: Date.parse(booking.from), to, nextFrom: Infinity, lane: 0, y: 0 };
 }
 
 /** Sorts the bars by start, gives each the first lane that is free, and returns how many lanes that takes. */
 function assignLanes(bars) {
-  const freeFrom = [];
+  const lastInLane = [];
   bars.sort((a, b) => a.from - b.from || (a.bundle.bundleId < b.bundle.bundleId ? -1 : 1));
   for (const bar of bars) {
-    const free = freeFrom.findIndex((at) => at <= bar.from);
-    bar.lane = free < 0 ? freeFrom.length : free;
-    freeFrom[bar.lane] = bar.to;
+    const free = lastInLane.findIndex((last) => last.to <= bar.from);
+    if (free >= 0) lastInLane[free].nextFrom = bar.from;
+    bar.lane = free < 0 ? lastInLane.length : free;
+    lastInLane[bar.lane] = bar;
   }
-  return freeFrom.length;
+  return lastInLane.length;
 }
 
 export function rowsBetween({ rows }, top, bottom) {

@@ -7,6 +7,7 @@ import { jobText, nodeState } from "./widgets.js";
 export const AXIS = 34;
 export const GUTTER = 176;
 export const THINNEST_BAR = 3;
+const SHORTEST_LABEL = 56;
 const TICK_GAP = 76;
 const COLOUR_NAMES = "surface sunken line line-strong text muted bad bad-soft warn warn-soft good now".split(" ");
 
@@ -63,7 +64,11 @@ function write(pen, text, colour, font, x, y, room = Infinity) {
 
 /** In a report, a node has the `outages` that were simulated. */
 function paintBackdrop({ pen, palette, view, x, y }, row) {
-  if (!row.node) return;
+  if (!row.node) {
+    block(pen, palette.sunken, GUTTER, y(row.y), view.width, row.height);
+    block(pen, palette.line, GUTTER, y(row.y), view.width, 1);
+    return;
+  }
   const state = nodeState(row.node);
   pen.globalAlpha = 0.7;
   if (state !== "ready") block(pen, palette[state === "lost" ? "bad-soft" : "warn-soft"], GUTTER, y(row.y), view.width, row.height);
@@ -83,6 +88,7 @@ function paintBar({ pen, palette, view, now, focus, x, y }, bar) {
   const isBackup = booking.replica === "backup";
   const inFocus = focus?.bundle.bundleId === bundle.bundleId;
   const isOver = now != null && bar.to <= now;
+  const isLost = booking.lostSince && !booking.superseded;
   pen.globalAlpha = inFocus ? 1 : bar.faded ? 0.2 : isOver ? 0.5 : 1;
   if (width < 8) {
     block(pen, palette[bundle.band], left, top, width, height);
@@ -91,16 +97,19 @@ function paintBar({ pen, palette, view, now, focus, x, y }, bar) {
     pen.roundRect(left + 0.5, top + 0.5, width - 1, height - 1, 4);
     pen.fillStyle = isBackup ? palette.surface : palette[`${bundle.band}-soft`];
     pen.fill();
-    pen.strokeStyle = booking.lostSince ? palette.bad : inFocus ? palette.text : palette[bundle.band];
-    pen.lineWidth = booking.lostSince || bar === focus ? 2 : 1;
+    pen.strokeStyle = isLost ? palette.bad : inFocus ? palette.text : palette[bundle.band];
+    pen.lineWidth = isLost || bar === focus ? 2 : 1;
     pen.setLineDash(isBackup ? [4, 2] : []);
     pen.stroke();
     pen.setLineDash([]);
   }
   const textLeft = Math.max(left, GUTTER) + 9;
   const room = left + width - textLeft - 4;
-  if (room > 20) {
-    const [colour, middle] = [palette[`${bundle.band}-text`], top + height / 2 + 0.5];
+  const [colour, middle] = [palette[`${bundle.band}-text`], top + height / 2 + 0.5];
+  const roomBeside = Math.min(x(bar.nextFrom), view.width) - left - width - 14;
+  if (room < SHORTEST_LABEL && roomBeside > SHORTEST_LABEL) {
+    write(pen, bundle.bundleId, colour, palette.plain, left + width + 6, middle, roomBeside);
+  } else if (room > 20) {
     const used = write(pen, bundle.bundleId, colour, palette.strong, textLeft, middle, room) + 7;
     const detail = jobText(booking) + (booking.gpuShare ? ` · ${booking.gpuShare}` : "");
     if (room - used > 30) write(pen, detail, colour, palette.small, textLeft + used, middle, room - used);
@@ -135,10 +144,7 @@ function paintLinks({ pen, palette, layout, focus, x, y }, bars) {
 function paintHeading({ pen, palette, view, y }, row) {
   const middle = y(row.y) + row.height / 2 + 1;
   block(pen, palette.sunken, 0, y(row.y), GUTTER, row.height);
-  pen.globalAlpha = 0.75;
-  block(pen, palette.sunken, GUTTER, y(row.y), view.width, row.height);
-  pen.globalAlpha = 1;
-  block(pen, palette.line, 0, y(row.y), view.width, 1);
+  block(pen, palette.line, 0, y(row.y), GUTTER, 1);
   const used = write(pen, row.title, palette.text, palette.strong, 14, middle, view.width / 2);
   write(pen, row.note, palette.muted, palette.small, 24 + used, middle);
 }

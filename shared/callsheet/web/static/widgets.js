@@ -2,7 +2,7 @@
 
 import { fill, h, icon } from "./dom.js";
 import { prefer, toggleTheme } from "./preferences.js";
-import { zoneName } from "./time.js";
+import { momentText, windowText, zoneName } from "./time.js";
 
 const TONES = {
   good: ["running", "ready", "unaffected", "created"],
@@ -107,6 +107,12 @@ export function table(columns, items, paging = {}) {
 export function reasonList(reasons) {
   const count = (reason) => reason.nodes > 0 && h("span.muted", counted(reason.nodes, "node"));
   return h("ul.reasons", reasons.map((each) => h("li", h("code", each.code), h("span", each.message), count(each))));
+}
+
+/** A duration counts from the actual start, so a bundle that has no booking may have no stop yet. */
+export function whenText({ start, stop, bookings, phase }) {
+  if (bookings.length || stop) return windowText(start ?? bookings[0]?.from, stop);
+  return start ? `From ${momentText(start)}` : phase === "pending" ? "As soon as it fits" : "–";
 }
 
 export function nodesText(bundle) {

@@ -29,12 +29,15 @@ const listing = (title, columns, items) =>
   card([title, h("span.count", items.length)], items.length ? table(columns, items, { shown: 10 }) : h("p.padded.muted", "None."));
 
 function poolsCard() {
-  const use = (label, figures) => ({ pool, resource }) => gauge(label, pool[figures][resource], pool.total[resource], amountText(resource));
+  const use = (figures) => ({ pool, resource }) => {
+    const [used, total] = [pool[figures][resource], pool.total[resource]];
+    return gauge(`${Math.round((100 * used) / total)}%`, used, total, amountText(resource));
+  };
   const columns = {
     Pool: ({ pool }) => pool.name,
     Resource: ({ resource }) => resourceName(resource),
-    Mean: use("", "mean"),
-    Peak: use("", "peak"),
+    Mean: use("mean"),
+    Peak: use("peak"),
     "Peak at": ({ pool, resource }) => (pool.peak[resource] ? momentText(pool.peakAt[resource]) : "–"),
   };
   return card("Use of pools", table(columns, summary.pools.flatMap((pool) => Object.keys(pool.total).map((resource) => ({ pool, resource })))));

@@ -6,6 +6,7 @@ import { badge, card, counted, empty, notice, reasonList, table } from "../../wi
 import { mayChange, send } from "../api.js";
 import { live } from "../live.js";
 import { action, bundleLink, heading } from "../parts.js";
+import { toYaml } from "../yaml.js";
 import { BOOKING_COLUMNS } from "./bundle.js";
 
 const IN_FULL = 5;
@@ -14,12 +15,12 @@ const IN_FULL = 5;
 let draft = "";
 
 export function editManifest(manifest) {
-  draft = JSON.stringify(manifest, null, 2);
+  draft = toYaml(manifest);
   location.hash = "#/apply";
 }
 
 const example = () => `kind: Bundle
-bundleId: evening-news
+bundleId: example
 pool: ${live.nodes.values().next().value?.pool ?? "default"}
 startDateTime: +1h
 duration: 30m

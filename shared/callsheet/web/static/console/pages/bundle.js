@@ -2,19 +2,20 @@
 
 import { fill, h } from "../../dom.js";
 import { momentText, windowText } from "../../time.js";
-import { badge, bandTag, card, facts, holdingsText, jobText, notice, pairs, reasonList, table } from "../../widgets.js";
+import { badge, bandTag, card, facts, holdingsText, jobText, notice, pairs, reasonList, table, whenText } from "../../widgets.js";
 import { at, get, send } from "../api.js";
 import { keepRead } from "../live.js";
 import { action, bundleLink, confirmThen, crumb, failure, heading, historyCard, loading, nodeLink } from "../parts.js";
+import { toYaml } from "../yaml.js";
 import { editManifest } from "./apply.js";
 import { logsCard } from "./logs.js";
 
 const EXTENDABLE = ["booked", "starting", "running", "degraded"];
 
 export function bundlePage({ signal, id }) {
-  const [top, upper, lower, side] = [h(".stack", loading()), h(".stack"), h(".stack"), h(".stack")];
+  const [top, upper, side, manifest] = [h(".stack", loading()), h(".stack"), h(".stack"), h("pre.manifest", { tabindex: 0 })];
   const logs = logsCard(signal, id);
-  const columns = h(".columns", { hidden: true }, h(".stack", upper, logs.element, lower), side);
+  const columns = h(".columns", { hidden: true }, h(".stack", upper, logs.element, card("Manifest", manifest)), side);
   const paging = {};
 
   async function read() {
@@ -29,7 +30,8 @@ export function bundlePage({ signal, id }) {
     if (error) return fill(top, heading([crumb("Bundles", "#/bundles"), id]), failure(error));
     fill(top, header(bundle), card(null, summary(bundle)));
     fill(upper, whyCard(bundle), placementCard(bundle, paging));
-    fill(lower, card("Manifest", h("pre.manifest", JSON.stringify(bundle.manifest, null, 2))));
+    const yaml = toYaml(bundle.manifest);
+    if (manifest.textContent !== yaml) fill(manifest, yaml);
     fill(side, tagsCard(bundle), historyCard(bundle.events));
   });
   return [top, columns];
@@ -43,7 +45,7 @@ function header(bundle) {
 }
 
 const summary = (bundle) => facts({
-  Window: windowText(bundle.start ?? bundle.bookings[0]?.from, bundle.stop),
+  Window: whenText(bundle),
   Band: bandTag(bundle.band),
   Pool: bundle.pool,
   Queue: bundle.queue,
@@ -82,8 +84,8 @@ function placementCard({ bookings, jobs }, paging) {
   const latest = new Map(jobs.map((job) => [slotOf(job), job]));
   function state(booking) {
     const job = latest.get(slotOf(booking));
-    if (booking.lostSince) return badge("lost");
     if (booking.superseded) return badge("replaced");
+    if (booking.lostSince) return badge("lost");
     if (!job || Date.parse(job.ended) <= Date.parse(booking.from)) return badge("booked");
     const notes = [job.attempt > 1 && `attempt ${job.attempt}`, job.exitCode != null && `exit ${job.exitCode}`, job.message];
     return [badge(job.phase), " ", h("span.muted", notes.filter(Boolean).join(" · "))];

@@ -2,29 +2,34 @@
 
 import { fill, h } from "../../dom.js";
 import { momentText } from "../../time.js";
-import { badge, card, facts, nodeState, notice, pairs, reasonList, table } from "../../widgets.js";
-import { at, get, send } from "../api.js";
-import { keepRead } from "../live.js";
+import { badge, bandTag, card, facts, nodeState, notice, pairs, reasonList, table } from "../../widgets.js";
+import { at, get, now, send } from "../api.js";
+import { keepRead, live } from "../live.js";
 import { action, bundleLink, confirmThen, crumb, failure, heading, historyCard, loading } from "../parts.js";
 import { BOOKING_COLUMNS } from "./bundle.js";
 import { nodeGauges } from "./fleet.js";
 
 const { Job, Window, Holds } = BOOKING_COLUMNS;
 const Bundle = (each) => bundleLink(each.bundleId);
+const Band = (each) => bandTag(each.band);
 
 export function nodePage({ signal, id }) {
-  const page = h(".stack", loading());
+  const [page, paging] = [h(".stack", loading()), {}];
   const title = () => [crumb("Fleet", "#/fleet"), id];
 
   async function read() {
     const node = await get(at("nodes", id));
     const drain = node.draining ? await get(at("nodes", id, "drain")) : null;
-    return { ...node, drain, lastSeen: node.reachable ? null : node.lastSeen };
+    const isAhead = (booking) => booking.nodeId === id && !(Date.parse(booking.to) <= now());
+    const bookings = [...live.bundles.values()]
+      .flatMap(({ bundleId, band, bookings }) => bookings.filter(isAhead).map((booking) => ({ ...booking, bundleId, band })))
+      .sort((a, b) => Date.parse(a.from) - Date.parse(b.from));
+    return { ...node, drain, bookings, lastSeen: node.reachable ? null : node.lastSeen };
   }
 
   keepRead(signal, read, (node, error) => {
     if (error) return fill(page, heading(title()), failure(error));
-    const jobs = node.assignedJobs.length ? table({ Bundle, Job, Window, Holds }, node.assignedJobs) : h("p.padded.muted", "Nothing.");
+    const jobs = node.bookings.length ? table({ Bundle, Band, Job, Window, Holds }, node.bookings, paging) : h("p.padded.muted", "Nothing.");
     fill(page,
       heading(title(), badge(nodeState(node)), h(".spacer"), actions(node)),
       node.setAside && notice("warn", node.setAside),
@@ -34,7 +39,7 @@ export function nodePage({ signal, id }) {
         Labels: pairs(node.labels),
       })),
       h(".columns",
-        h(".stack", node.drain && drainCard(node.drain), card("Reserved now", h(".padded.roomy", nodeGauges(node))), card("Booked now", jobs)),
+        h(".stack", node.drain && drainCard(node.drain), card("Reserved now", h(".padded.roomy", nodeGauges(node))), card("Booked now and ahead", jobs)),
         historyCard(node.events)));
   });
   return page;

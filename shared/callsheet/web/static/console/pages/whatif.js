@@ -52,7 +52,7 @@ export function whatIfPage({ signal, query }) {
 
 function consequence({ movedTo, fenceWait, displacedBy, reasons }) {
   const steps = [movedTo.length && `Moves to ${movedTo.join(", ")}`, fenceWait && `waits ${fenceWait} for its fence`, displacedBy && `Makes way for ${displacedBy}`];
-  return [steps.filter(Boolean).join("; "), reasons.map((reason) => h(".muted", reason.message))];
+  return [steps.filter(Boolean).join("; "), reasons.slice(0, 2).map((reason) => h(".muted", reason.message))];
 }
 
 function oneLoss({ at, lose, nodes, bundles }) {

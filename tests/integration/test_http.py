@@ -1,0 +1,291 @@
+"""The HTTP API of a real `callsheet up`."""
+
+import json
+import operator
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+
+import pytest
+from pydantic import TypeAdapter
+
+from callsheet_gateway.api import schemas
+from tests.support.gateway import a_replica, http
+from tests.support.in_process import cli as cli
+from tests.support.live import a_bundle, a_node, eventually, up, write_manifests
+
+CARD = [{"index": 0, "model": "L4"}]
+WHOLE_CARD = {"requiredCapabilities": [{"name": "norsk.io/nvidia-gpu", "count": 1}]}
+SETUP = [
+    a_node("a", az="east", gpus=CARD),
+    a_node("b", az="west"),
+    a_node("spare", pool="spare"),
+    {"kind": "Queue", "name": "sport", "quota": {"gpu": 4, "memory": "1Gi"}},
+    {"kind": "ProductTemplate", "name": "ladder", "version": "3", "launch": {"command": ["true"]}},
+]
+SHOWS = [
+    a_bundle("final", WHOLE_CARD, queue="sport", startDateTime="+1h", duration="2h"),
+    a_bundle("waits", WHOLE_CARD, startDateTime="+2h", duration="2h"),
+    {
+        "kind": "Series",
+        "seriesId": "news",
+        "timeZone": "UTC",
+        "startDateTime": "+5h",
+        "rrule": "FREQ=DAILY;COUNT=2",
+        "duration": "30m",
+        "bundle": {"jobs": a_bundle("-")["jobs"]},
+    },
+]
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("http")
+    fleet = write_manifests(folder / "fleet.json", *SETUP)
+    with up(folder, "--fleet", fleet, env={"CALLSHEET_HTTP_RATE_LIMIT": "100000"}) as live:
+        with http(live.settings) as api:
+            api.post("/v1/apply", json=SHOWS).raise_for_status()
+        yield live
+
+
+@pytest.fixture(scope="module")
+def api(live):
+    with http(live.settings) as api:
+        yield api
+
+
+@pytest.fixture(scope="module")
+def openapi(api):
+    return api.get("/openapi.json", headers={"Authorization": ""}).json()
+
+
+def operations(openapi):
+    return [(method, path.replace("{id}", "final")) for path, methods in openapi["paths"].items() for method in methods]
+
+
+def steady(document):
+    """Without what differs from one moment to the next."""
+    if isinstance(document, dict):
+        return {key: steady(value) for key, value in document.items() if key not in ("lastSeen", "at")}
+    return list(map(steady, document)) if isinstance(document, list) else document
+
+
+def test_up_prints_a_link_with_the_token_that_it_keeps(live):
+    settings = live.settings
+    assert settings.http_url.startswith("http://127.0.0.1:")
+    assert f"console: {settings.http_url}/#token={settings.http_token}\n" in live.log.read_text()
+
+
+@pytest.mark.parametrize("header", ["", "Bearer", "Bearer wrong", "Basic {token}", "{token}", "Bearer {token}0"])
+def test_every_route_needs_the_token(live, api, openapi, header):
+    headers = {"Authorization": header.format(token=live.settings.http_token)}
+    for method, path in [*operations(openapi), ("get", "/v1/none")]:
+        answer = api.request(method, path, headers=headers)
+        assert (answer.status_code, answer.headers["WWW-Authenticate"][:6]) == (401, "Bearer"), path
+        assert "token" in answer.json()["error"]
+
+
+def test_a_viewer_reads_and_changes_nothing(live, api, openapi):
+    before = api.get("/v1/bundles").json()
+    with http(live.settings, token=live.settings.http_viewer_token) as viewer:
+        assert viewer.get("/v1/session").json()["role"] == "viewer"
+        writes = [each for each in operations(openapi) if each[0] != "get"]
+        assert {viewer.request(*each, json=a_bundle("new")).status_code for each in writes} == {403}
+        assert viewer.get("/v1/bundles").json() == before
+
+
+SAME_AS_COMMAND = {
+    "bundles": "get bundles",
+    "bundles/final": "describe final",
+    "bundles/waits/explain": "explain waits",
+    "bundles/final/logs": "logs final",
+    "nodes": "get nodes",
+    "nodes/a": "describe node a",
+    "pools": "get pools",
+    "queues": "get queues",
+    "series": "get series",
+    "series/news": "describe series news",
+    "templates": "get templates",
+    "dead-letters": "get dead-letters",
+    "events?name=final": "events final",
+    "calendar?queue=sport": "get calendar --queue sport",
+    "whatif?lose=node=spare": "whatif --lose node=spare",
+    "whatif?each=az": "whatif --each az",
+    "check": "check",
+    "top": "top",
+}
+
+
+@pytest.mark.parametrize(("path", "command"), SAME_AS_COMMAND.items(), ids=list(SAME_AS_COMMAND))
+def test_a_route_answers_what_its_command_prints(live, api, cli, path, command):
+    printed = cli("--data-dir", live.data_dir, *command.split(), "-o", "json").json
+    assert steady(api.get(f"/v1/{path}").json()) == steady(printed)
+
+
+def test_every_answer_is_as_openapi_says(api, openapi):
+    singles = ["pools/default", "queues/sport", "templates/ladder@3", "nodes/a/drain", "bundles/final/wait?for=booked"]
+    for path in [*SAME_AS_COMMAND, *singles, "bundles?wide=true", "findings", "session"]:
+        answer = api.get(f"/v1/{path}").raise_for_status()
+        parts = path.partition("?")[0].split("/")
+        route = "/".join(["/v1", parts[0], *["{id}"] * (len(parts) > 1), *parts[2:]])
+        documented = str(openapi["paths"][route]["get"]["responses"]["200"])
+        models = [getattr(schemas, name) for name in re.findall(r"schemas/(\w+)", documented)]
+        TypeAdapter(reduce(operator.or_, models)).validate_json(answer.content, strict=True)
+
+
+def test_a_show_is_planned_applied_extended_and_deleted(api):
+    manifest = (
+        "kind: Bundle\nbundleId: own\npool: spare\nduration: 1h\n"
+        "jobs: [{jobName: main, requirements: {requiredCapacity: 1}}]"
+    )
+    assert api.post("/v1/validate", content=manifest).json()["documents"]["bundles"] == 1
+    assert api.post("/v1/plan", content=manifest).json()["bundles"][0]["result"] == "created"
+    assert api.get("/v1/bundles/own").status_code == 404
+    assert api.post("/v1/apply", content=manifest).json()["bundles"][0]["bookings"][0]["nodeId"] == "spare"
+    assert api.get("/v1/bundles/own/wait?for=running&timeout=90s").json()["reached"]
+    assert not api.get("/v1/bundles/own/wait?for=completed&timeout=10ms").json()["reached"]
+    stop = api.get("/v1/bundles/own").json()["stop"]
+    assert api.post("/v1/bundles/own/extend", json={"by": "30m"}).json()["bundles"][0]["bookings"][0]["to"] > stop
+    assert b"SUMMARY:own" in api.get("/v1/calendar.ics?pool=spare").content
+    assert api.post("/v1/nodes/spare/drain?dryRun=true&force=true").json()["result"] == "blocked"
+    assert [api.delete("/v1/bundles/own").json()["result"] for _ in range(2)] == ["deleted", "absent"]
+    assert api.post("/v1/nodes/spare/drain").json()["result"] == "drained"
+    assert [api.post("/v1/nodes/spare/uncordon").json()["changed"] for _ in range(2)] == [True, False]
+
+
+def test_a_bad_manifest_is_located_and_nothing_of_it_is_stored(api):
+    body = "\n".join(map(json.dumps, [a_bundle("good"), a_bundle("bad", {"requiredCapacty": 1})]))
+    answer = api.post("/v1/apply", content=body)
+    [problem] = answer.json()["problems"]
+    assert (answer.status_code, problem["line"], problem["field"]) == (400, 2, "jobs[0].requirements.requiredCapacty")
+    assert api.get("/v1/bundles/good").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("request_line", "status", "cause"),
+    [
+        ("GET bundles?limit=0", 400, "limit"),
+        ("GET bundles/a*b", 400, "id"),
+        ("GET bundles/final/wait?for=running&timeout=1h", 400, "at most 5m"),
+        ("GET whatif", 400, "lose"),
+        ("GET whatif?lose=az=nowhere", 400, "nowhere"),
+        ("GET calendar?pool=typo", 404, "typo"),
+        ("POST nodes/typo/cordon", 404, "typo"),
+        ("POST apply", 400, "problem"),
+        ("PUT bundles", 405, "openapi.json"),
+    ],
+)
+def test_a_refusal_names_its_cause(api, request_line, status, cause):
+    method, path = request_line.split()
+    answer = api.request(method, f"/v1/{path}")
+    assert (answer.status_code, cause in answer.json()["error"]) == (status, True)
+
+
+def test_only_the_consoles_own_files_are_served(api):
+    page = api.get("/", headers={"Authorization": ""})
+    assert "default-src 'none'" in page.headers["Content-Security-Policy"]
+    assert api.get("/", headers={"If-None-Match": page.headers["ETag"]}).status_code == 304
+    assert api.get("/static/%2e%2e/files.py").status_code == 404
+
+
+def test_each_stream_gets_the_events_that_it_asks_for(api):
+    def first(stream):
+        return json.loads(next(line for line in stream.iter_lines() if line.startswith("data: "))[6:])
+
+    with (
+        api.stream("GET", "/v1/events/stream?type=node.uncordoned") as by_type,
+        api.stream("GET", "/v1/events/stream?kind=node&name=b") as by_name,
+    ):
+        for path in ("spare/cordon", "b/cordon", "b/uncordon", "spare/uncordon"):
+            api.post(f"/v1/nodes/{path}").raise_for_status()
+        assert by_type.headers["Content-Type"].startswith("text/event-stream")
+        assert first(by_type)["type"] == "node.uncordoned"
+        assert first(by_name) == api.get("/v1/events?kind=node&name=b").json()["events"][-2]
+
+
+class TestASecondReplica:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def replica(cls, live):
+        with a_replica(live, CALLSHEET_HTTP_MAX_BODY="1Ki", CALLSHEET_HTTP_RATE_LIMIT="10") as replica:
+            yield replica
+
+    @pytest.fixture
+    def other(self, live, replica):
+        with http(live.settings, url=replica[0]) as other:
+            yield other
+
+    @pytest.mark.parametrize("kind", ["bundles", "nodes", "pools"])
+    def test_it_goes_on_from_another_replicas_page(self, api, other, kind):
+        pages = [api.get(f"/v1/{kind}?limit=1").json()]
+        while "nextCursor" in pages[-1]:
+            pages.append(other.get(f"/v1/{kind}", params={"limit": 1, "cursor": pages[-1]["nextCursor"]}).json())
+        assert steady([page[kind] for page in pages]) == steady(
+            [[each] for each in api.get(f"/v1/{kind}").json()[kind]]
+        )
+
+    @pytest.mark.parametrize("chunked", [False, True])
+    def test_a_large_body_is_refused_whole(self, api, other, chunked):
+        body = json.dumps(a_bundle("large")).encode().ljust(1025)
+        answer = other.post("/v1/apply", content=iter([body[:600], body[600:]]) if chunked else body)
+        assert (answer.status_code, "1KiB" in answer.json()["error"]) == (413, True)
+        assert api.get("/v1/bundles/large").status_code == 404
+        assert other.post("/v1/validate", content=body[:1024]).status_code == 200
+
+    def test_too_many_requests_are_refused_for_that_role_alone(self, live, other):
+        viewer = {"Authorization": f"Bearer {live.settings.http_viewer_token}"}
+
+        def refusal():
+            with ThreadPoolExecutor(8) as threads:
+                answers = threads.map(lambda _: other.get("/v1/session", headers=viewer), range(32))
+            return next((each for each in answers if each.status_code == 429), None)
+
+        refused = eventually(refusal)
+        assert (refused.headers["Retry-After"], "10 a second" in refused.json()["error"]) == ("1", True)
+        assert other.get("/v1/session").status_code == 200
+
+    def test_it_ends_its_streams_and_exits_when_told_to(self, other, replica):
+        with other.stream("GET", "/v1/events/stream") as stream:
+            replica[1].terminate()
+            assert stream.read().startswith(b": listening")
+        assert replica[1].wait() == 0
+
+
+def test_schemathesis_finds_no_server_error(live, tmp_path):
+    """`TEST_EXAMPLES=300` looks for longer. It changes the fleet, so it comes after the tests that read it."""
+    examples = os.environ.get("TEST_EXAMPLES")
+    (tmp_path / "schemathesis.toml").write_text(
+        f'headers = {{Authorization = "Bearer {live.settings.http_token}"}}\n'
+        'parameters = {"query.timeout" = "10ms"}\n'
+        + "".join(
+            f'[[operations]]\ninclude-path-regex = "^/v1/{kind}/"\nexclude-method = "DELETE"\n'
+            f'parameters = {{"path.id" = "{name}"}}\n'
+            for kind, name in {"bundles": "final", "nodes": "b"}.items()
+        )
+    )
+    flags = {
+        "seed": 1,
+        "max-examples": examples or 2,
+        "phases": "examples,coverage,fuzzing,stateful" if examples else "examples,fuzzing",
+        "checks": "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance",
+        "exclude-path": "/v1/events/stream",  # It never ends.
+        "request-timeout": 90,
+        "suppress-health-check": "all",
+    }
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{live.settings.http_url}/openapi.json"]
+    command += [f"--{name}={value}" for name, value in flags.items()]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=os.environ | {"NO_PROXY": "*"})
+    print(ran.stdout)
+    assert ran.returncode == 0, ran.stderr
+    assert " passed" in ran.stdout
+    assert "Traceback" not in (live.data_dir / "logs" / "gateway.log").read_text()
+
+
+def test_a_stream_ends_when_nats_does_and_the_gateway_carries_on(live, api):
+    with api.stream("GET", "/v1/events/stream") as stream:
+        live.child("nats-server").kill()
+        assert stream.read().startswith(b": listening")
+    assert eventually(lambda: api.get("/v1/pools").status_code == 200)
