@@ -1,24 +1,26 @@
 """A large live fleet, several replicas, and a restart with a long calendar."""
 
 import asyncio
+import contextlib
 import json
 import random
 import signal
 import subprocess
 import time
 
+import psutil
 import uvloop
 from redis import Redis
 
 from callsheet.client import Client
 from callsheet.model.events import ObjectKind
-from callsheet.simulation.world import CORE_SERVICES
 from tests.bench.live import SETTLE_S, cpu_seconds, fleet, timed_apply, until_running
 from tests.bench.workload import count_booked
 from tests.support.builders import read
 from tests.support.live import PROGRAM
 
 POOLS = 4
+PIPELINE = ("validator", "inventory-aggregator", "placer", "scheduler", "bundle-lifecycle")
 
 
 def _logged(path):
@@ -50,32 +52,33 @@ def scale_out(trace):
     nodes, bundles = (
         [each | {"pool": f"pool-{n % POOLS}"} for n, each in enumerate(docs)] for docs in (nodes, bundles)
     )
-    with fleet(nodes) as live:
-        logs = {name: (live.data_dir / f"second-{name}.log") for name in CORE_SERVICES}
-        seconds = [
-            subprocess.Popen(
-                [*PROGRAM, "service", name, "--data-dir", live.data_dir],
-                stderr=log.open("w"),
-                stdout=subprocess.DEVNULL,
-            )
-            for name, log in logs.items()
-        ]
-        try:
-            time.sleep(4 * SETTLE_S)
-            until_running(live, count_booked(timed_apply(live, bundles)[1], nodes + bundles))
-        finally:
-            for process in seconds:
-                process.terminate()
-                process.wait()
+    with fleet(nodes) as live, contextlib.ExitStack() as seconds:
+        logs = live.data_dir / "logs"
+        pairs = {name: (live.child(name), seconds.enter_context(_replica(live, name))) for name in PIPELINE}
+        time.sleep(4 * SETTLE_S)
+        before = {process: sum(process.cpu_times()[:2]) for pair in pairs.values() for process in pair}
+        until_running(live, count_booked(timed_apply(live, bundles)[1], nodes + bundles))
+        used = {process: sum(process.cpu_times()[:2]) - seconds for process, seconds in before.items()}
+        seconds.close()
         live.stop()
-        for name, log in logs.items():
-            counts = [
-                next(line for line in _logged(each) if "units" in line)
-                for each in (live.data_dir / "logs" / f"{name}.log", log)
-            ]
+        for name, (first, second) in pairs.items():
+            counts = [line for file in logs.glob(f"{name}*.log") for line in _logged(file) if "units" in line]
             units, conflicts = (sum(each[key] for each in counts) for key in ("units", "conflicts"))
-            shares = " and ".join(str(each["decisions"]) for each in counts)
-            yield f"{name}: {shares} decisions; {conflicts / max(1, units):.2%} of {units} commits conflicted"
+            share = used[first] / (used[first] + used[second])
+            yield f"{name}: {share:.0%} and {1 - share:.0%} of the CPU time; {conflicts} of {units} commits conflicted"
+
+
+@contextlib.contextmanager
+def _replica(live, name):
+    command = [*PROGRAM, "service", name, "--data-dir", live.data_dir]
+    with (
+        (live.data_dir / "logs" / f"{name}-second.log").open("w") as log,
+        psutil.Popen(command, stderr=log, stdout=subprocess.DEVNULL) as process,
+    ):
+        try:
+            yield process
+        finally:
+            process.terminate()
 
 
 def restart(trace):
