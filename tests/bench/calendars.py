@@ -50,11 +50,11 @@ def _spec(bundle, generation):
     return Spec(bundle_id=bundle.bundle_id, bundle=bundle, generation=generation, arrival=generation, submitted_ms=0)
 
 
-def _fill(placer, nodes, bundles, dice, *, full):
+def placements(nodes, bundles, dice, *, full=False, first_ms=FIRST_MS):
     """Each node gets bookings in a row. Full, they take all of the node for 95% of the time; else half, for hours."""
     for node in nodes:
-        cuts = sorted(dice.sample(range(FIRST_MS, FIRST_MS + SPAN_MS, MINUTE_MS), BOOKINGS_PER_NODE - 1))
-        for number, (from_ms, next_ms) in enumerate(zip([FIRST_MS, *cuts], [*cuts, FIRST_MS + SPAN_MS], strict=True)):
+        cuts = sorted(dice.sample(range(first_ms, first_ms + SPAN_MS, MINUTE_MS), BOOKINGS_PER_NODE - 1))
+        for number, (from_ms, next_ms) in enumerate(zip([first_ms, *cuts], [*cuts, first_ms + SPAN_MS], strict=True)):
             length_ms = (
                 (next_ms - from_ms) * 95 // 100 if full else min(next_ms - from_ms, dice.randint(1, 8) * HOUR_MS)
             )
@@ -71,7 +71,7 @@ def _fill(placer, nodes, bundles, dice, *, full):
                 gpus=tuple(card.index for card in cards),
             )
             spec = _spec(dice.choice(bundles).replace(bundle_id=f"{node.node_id}-{number}"), 1)
-            placer.put(Placement(bundle_id=spec.key, spec=spec, generation=1, bookings=(booking,), next_serial=2))
+            yield (Placement(bundle_id=spec.key, spec=spec, generation=1, bookings=(booking,), next_serial=2))
 
 
 def calendar(trace):
@@ -80,7 +80,8 @@ def calendar(trace):
     for name, full in (("empty", None), ("100,000 future bookings", False), ("95% full", True)):
         placer, dice = Placer(manifests.nodes), random.Random(1)
         if full is not None:
-            _fill(placer, manifests.nodes, manifests.bundles, dice, full=full)
+            for placement in placements(manifests.nodes, manifests.bundles, dice, full=full):
+                placer.put(placement)
         dice.seed(2)
         warm_up, *probes = (
             bundle.replace(

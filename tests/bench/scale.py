@@ -1,6 +1,5 @@
 """A large live fleet, several replicas, and a restart with a long calendar."""
 
-import asyncio
 import contextlib
 import json
 import random
@@ -14,6 +13,10 @@ from redis import Redis
 
 from callsheet.client import Client
 from callsheet.model.events import ObjectKind
+from callsheet.model.units import DAY_MS, HOUR_MS
+from callsheet.store.interface import Unit
+from callsheet.store.redis_store import RedisStore
+from tests.bench.calendars import placements
 from tests.bench.live import SETTLE_S, cpu_seconds, fleet, timed_apply, until_running
 from tests.bench.workload import count_booked
 from tests.support.builders import read
@@ -82,24 +85,28 @@ def _replica(live, name):
 
 
 def restart(trace):
-    nodes, bundles = trace.documents(nodes=5000, bundles=100_001)
-    dice = random.Random(1)
-    for each in bundles:
-        each |= {
-            "startDateTime": f"+{dice.randrange(2 * 24 * 60, 32 * 24 * 60, 15)}m",
-            "duration": f"{dice.choice((1, 2, 4))}h",
-        }
-    *ahead, last = read(*bundles).bundles
+    """The ledger is written straight into the store, because booking it takes minutes."""
+    nodes, bundles = trace.documents(nodes=5000)
+    manifests = read(*nodes, *bundles)
+    first_ms = int(time.time()) * 1000 + 2 * DAY_MS
+    ledger = list(placements(manifests.nodes, manifests.bundles, random.Random(1), first_ms=first_ms))
+    first, second = (each.replace(duration_ms=HOUR_MS) for each in manifests.bundles[:2])
 
     async def fill_and_restart(live):
-        async with await Client.connect(live.settings.model_copy(update={"request_timeout_ms": 60_000})) as client:
-            booked = sum(bool(each.status.bookings) for each in (await client.apply(ahead)).bundles)
-            await asyncio.sleep(3 * SETTLE_S)
+        store = await RedisStore.connect(live.settings)
+        for start in range(0, len(ledger), 1000):
+            records = [record for each in ledger[start : start + 1000] for record in (each.spec, each)]
+            writes = {(type(record), record.key): record for record in records}
+            await store.commit("bench", (await store.read()).stamp, [Unit(writes=writes)])
+        await store.close()
+        async with await Client.connect(live.settings.model_copy(update={"request_timeout_ms": 120_000})) as client:
+            assert (await client.apply([first])).ok
             live.child("placer").send_signal(signal.SIGKILL)
             began = time.monotonic()
-            assert (await client.apply([last])).ok
-            return booked, time.monotonic() - began
+            assert (await client.apply([second])).ok
+            return time.monotonic() - began
 
     with fleet(nodes) as live:
-        booked, seconds = uvloop.run(fill_and_restart(live))
-    yield f"with {booked} future bookings on 5,000 nodes, a killed placer's successor books after {seconds:.1f} s"
+        seconds = uvloop.run(fill_and_restart(live))
+        cpu_s = cpu_seconds(live)["placer"]
+    yield f"{len(ledger)} future bookings on 5,000 nodes: back {seconds:.1f} s after kill -9 ({cpu_s:.1f} s of CPU)"

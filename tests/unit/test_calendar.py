@@ -30,6 +30,10 @@ def added_up(held, row, window):
 @pytest.mark.parametrize("seed", range(5))
 def test_peaks_are_exact_through_additions_and_removals(seed):
     random, calendar, held = Random(seed), Calendar(ROWS, 2), []
+    for row in range(USED_ROWS):
+        loaded = [(a_window(random), np.array(random.sample(range(9), 2)), 1 << 200 + n) for n in range(row * seed)]
+        calendar.add_all(row, loaded)
+        held += [(row, *each) for each in loaded]
     for step in range(200):
         if held and random.random() < 0.45:
             calendar.remove(*held.pop(random.randrange(len(held))))

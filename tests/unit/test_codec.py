@@ -17,8 +17,10 @@ from callsheet.errors import InvalidInput
 from callsheet.model.base import Model
 from callsheet.model.bundle import Bundle, Job, Requirements
 from callsheet.model.events import Event, EventType
-from callsheet.wire.codec import decode, encode, message_class, to_proto
+from callsheet.model.requests import Submission, Submit
+from callsheet.wire.codec import decode, encode, to_proto
 from callsheet.wire.events import MAX_BATCH_BYTES, batches, by_subject, decode_events
+from callsheet.wire.messages import message_class
 from tests.support.builders import a_bundle, read
 
 MODULES = [
@@ -84,7 +86,8 @@ def test_a_model_round_trips(kind):
     random = Random(kind.__name__)
     for _ in range(20):
         model = sample(kind, [], random)
-        assert decode(kind, encode(model)) == model
+        decoded = decode(kind, encode(model))
+        assert (decoded, repr(decoded)) == (model, repr(model))
 
 
 @pytest.mark.parametrize("kind", MODELS, ids=lambda kind: kind.__name__)
@@ -121,6 +124,13 @@ def test_a_missing_requirement_is_an_error():
     message.ClearField("requirements")
     with pytest.raises(InvalidInput, match="requirements: Field required"):
         decode(Job, message.SerializeToString())
+
+
+def test_a_rule_holds_at_any_depth():
+    message = to_proto(Submit(request_id="1", bundles=(Submission(bundle=read(a_bundle()).bundles[0]),)))
+    message.bundles[0].bundle.jobs[0].co_locate_with.append("no spaces")
+    with pytest.raises(InvalidInput, match=r"bundles\.bundle\.jobs\.co_locate_with\.0: String should match"):
+        decode(Submit, message.SerializeToString())
 
 
 def test_broken_bytes_are_an_error():

@@ -2,8 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Sequence
 from functools import reduce
-from operator import or_
+from itertools import accumulate
+from operator import or_, xor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +47,31 @@ class Calendar:
         for edge in window:
             self._split(row, timeline, edge)
         self._change(row, timeline, window, amounts, tokens)
+
+    def add_all(self, row: int, bookings: Sequence[tuple[Window, Ints, int]]) -> None:
+        """`add` for each. A node that has had none gets its steps in one pass, so that a restart is quick."""
+        if row in self._timelines or not bookings:
+            for booking in bookings:
+                self.add(row, *booking)
+            return
+        windows, amounts, tokens = zip(*bookings, strict=True)
+        edges = Counter(edge for window in windows for edge in window if 0 < edge < FOREVER)
+        starts = [0, *sorted(edges)]
+        index = {at: number for number, at in enumerate([*starts, FOREVER])}
+        begins, ends = ([index[at] for at in column] for column in zip(*windows, strict=True))
+        changes, flips = np.zeros((len(index), self._used.shape[1]), np.int64), [0] * len(index)
+        np.add.at(changes, begins, amounts)
+        np.subtract.at(changes, ends, amounts)
+        for begin, end, held in zip(begins, ends, tokens, strict=True):
+            flips[begin] ^= held
+            flips[end] ^= held
+        steps = self._take_spare(len(starts))
+        timeline = self._timelines[row] = _Timeline(steps[0])
+        timeline.starts, timeline.steps, timeline.edges = starts, steps, edges
+        timeline.tokens = list(accumulate(flips[:-1], xor))
+        self._from[steps], self._to[steps], self._row[steps] = starts, [*starts[1:], FOREVER], row
+        self._used[steps] = used = changes[:-1].cumsum(axis=0)
+        self.throughout[row] = used.max(axis=0)
 
     def remove(self, row: int, window: Window, amounts: Ints, tokens: int) -> None:
         timeline = self._timelines[row]
@@ -115,13 +142,16 @@ class Calendar:
             del timeline.edges[at], timeline.starts[index], timeline.steps[index], timeline.tokens[index]
 
     def _new_step(self, row: int, window: Window) -> int:
-        if not self._spare:
+        (step,) = self._take_spare(1)
+        self._from[step], self._to[step], self._row[step], self._used[step] = window.start, window.end, row, 0
+        return step
+
+    def _take_spare(self, count: int) -> list[int]:
+        if len(self._spare) < count:
             size = len(self._row)
-            more = max(64, size // 2)
+            more = max(64, count, size // 2)
             self._from = np.pad(self._from, (0, more), constant_values=FOREVER)
             self._to, self._row = np.pad(self._to, (0, more)), np.pad(self._row, (0, more))
             self._used = np.pad(self._used, ((0, more), (0, 0)))
             self._spare += range(size + more - 1, size - 1, -1)
-        step = self._spare.pop()
-        self._from[step], self._to[step], self._row[step], self._used[step] = window.start, window.end, row, 0
-        return step
+        return [self._spare.pop() for _ in range(count)]

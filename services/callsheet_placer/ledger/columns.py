@@ -64,8 +64,8 @@ class Columns:
             if self.present[row]:
                 self.drop_node(node.node_id, holds)
             self._describe(row, node)
-            for hold in holds:
-                self.add(hold)
+            self.calendar.add_all(row, [(hold.window, *self._footprint(row, hold)) for hold in holds])
+            self._count(row, holds)
         self.lost[row], self.cordoned[row] = not record.reachable, record.cordoned
         self.set_aside[row] = set_aside
         self.bookable[row] = record.reachable and not record.cordoned and not set_aside
@@ -80,10 +80,7 @@ class Columns:
     def add(self, hold: Hold) -> None:
         row = self.rows[hold.booking.node_id]
         self.calendar.add(row, hold.window, *self._footprint(row, hold))
-        for port in hold.booking.ports:
-            self._port_holds.setdefault(port, {})[hold] = row
-        self._latest_start = max(self._latest_start, hold.window.start)
-        self.hold_count[row] += 1
+        self._count(row, (hold,))
         self._touch(row)
 
     def remove(self, hold: Hold) -> None:
@@ -143,6 +140,13 @@ class Columns:
             return order
 
         return self._cached("order", rank)
+
+    def _count(self, row: int, added: Collection[Hold]) -> None:
+        for hold in added:
+            for port in hold.booking.ports:
+                self._port_holds.setdefault(port, {})[hold] = row
+            self._latest_start = max(self._latest_start, hold.window.start)
+        self.hold_count[row] += len(added)
 
     def _footprint(self, row: int, hold: Hold) -> tuple[Ints, int]:
         amounts, tokens = self.parts[row].footprint(hold.booking)

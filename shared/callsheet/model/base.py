@@ -21,16 +21,26 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def replace(self, **changes: Any) -> Self:
-        """`model_copy`, which is three times as slow for the sake of extra and private attributes."""
-        other, given = object.__new__(type(self)), self.__pydantic_fields_set__
-        _set(other, "__dict__", self.__dict__ | changes)
-        _set(other, "__pydantic_fields_set__", given if given.issuperset(changes) else given.union(changes))
-        _set(other, "__pydantic_extra__", None)
-        _set(other, "__pydantic_private__", None)
-        return other
+        given = self.__pydantic_fields_set__
+        return unchecked(
+            type(self), self.__dict__ | changes, given if given.issuperset(changes) else given.union(changes)
+        )
 
     def __eq__(self, other: object) -> bool:
         return self.__dict__ == other.__dict__ if type(other) is type(self) else NotImplemented
+
+
+ModelT = TypeVar("ModelT", bound=Model)
+
+
+def unchecked(kind: type[ModelT], values: dict[str, Any], given: set[str]) -> ModelT:
+    """A quick `model_construct`. It takes every field, in order, and copies neither argument."""
+    model = object.__new__(kind)
+    _set(model, "__dict__", values)
+    _set(model, "__pydantic_fields_set__", given)
+    _set(model, "__pydantic_extra__", None)
+    _set(model, "__pydantic_private__", None)
+    return model
 
 
 class Record(Model):

@@ -7,7 +7,8 @@ from google.protobuf.message import DecodeError
 
 from callsheet.errors import InvalidInput
 from callsheet.model.events import Event, EventBatch, EventType, ObjectKind
-from callsheet.wire.codec import decode, encode, message_class
+from callsheet.wire.codec import decode, encode
+from callsheet.wire.messages import message_class
 from callsheet.wire.routes import event_subject
 
 MAX_EVENT_BYTES = 64 * 1024

@@ -1,0 +1,105 @@
+"""Builds a model from its message. Protobuf has checked the types, so only models with further rules are validated."""
+
+import typing
+from enum import Enum
+from functools import cache, lru_cache
+from typing import Any
+
+from google.protobuf.message import Message
+from pydantic import ValidationError
+
+from callsheet.model.base import Model, unchecked
+from callsheet.wire.messages import Convert, each_of, enum_numbers, fields_of, message_class
+
+_SHARED = ("Job", "Spec")
+"""Bundles repeat their jobs, and a placement holds a copy of its spec. Equal ones are read once, and shared."""
+_SHARED_COUNT, _SHARED_BYTES = 1024, 2048
+_MISSING = object()
+
+
+class BadField(Exception):
+    def __init__(self, problem: str, *path: object) -> None:
+        self.problem, self.path = problem, path
+
+    def __str__(self) -> str:
+        return f"{'.'.join(map(str, self.path))}: {self.problem}"
+
+
+@cache
+def reader(kind: type[Model]) -> Convert:
+    """It raises `BadField`."""
+    plan = {field: (field.name, _value_reader(field, inner)) for field, inner in fields_of(kind)}
+    absent = {field.name: _when_absent(kind, field) for field in plan}
+    required = [name for name, value in absent.items() if value is _MISSING]
+    mappings = [name for name, value in absent.items() if value == {}]
+    names, has_rules = set(absent), _has_rules(kind)
+
+    def read(message: Message) -> Model:
+        values = absent.copy()
+        for name in mappings:
+            values[name] = {}
+        try:
+            for field, value in message.ListFields():
+                name, convert = plan[field]
+                values[name] = convert(value) if convert else value
+        except BadField as bad:
+            raise BadField(bad.problem, name, *bad.path) from None
+        for name in required:
+            if values[name] is _MISSING:
+                raise BadField("Field required", name)
+        return unchecked(kind, _validated(kind, values) if has_rules else values, names)
+
+    return _sharing(kind, read) if kind.__name__ in _SHARED else read
+
+
+def _when_absent(kind: type[Model], field: Any) -> object:
+    """Protobuf leaves out zeros. An enum's zero is no member."""
+    declared = kind.model_fields[field.name]
+    if field.is_repeated:
+        return {} if typing.get_origin(declared.annotation) is dict else ()
+    if field.has_presence:
+        return _MISSING if declared.is_required() else declared.get_default(call_default_factory=True)
+    return _MISSING if field.enum_type else field.default_value
+
+
+def _has_rules(kind: type[Model]) -> bool:
+    def is_annotated(annotation: object) -> bool:
+        return typing.get_origin(annotation) is typing.Annotated or any(map(is_annotated, typing.get_args(annotation)))
+
+    hooks = kind.__pydantic_decorators__
+    constrained = any(field.metadata or is_annotated(field.annotation) for field in kind.model_fields.values())
+    return bool(constrained or hooks.field_validators or hooks.model_validators)
+
+
+def _validated(kind: type[Model], values: dict[str, Any]) -> dict[str, Any]:
+    try:
+        model: Model = kind.__pydantic_validator__.validate_python(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BadField(first["msg"], *first["loc"]) from None
+    return model.__dict__
+
+
+def _sharing(kind: type[Model], read: Convert) -> Convert:
+    parse = message_class(kind).FromString
+    read_once = lru_cache(_SHARED_COUNT)(lambda data: read(parse(data)))
+    return lambda message: (
+        read_once(data) if len(data := message.SerializeToString()) <= _SHARED_BYTES else read(message)
+    )
+
+
+def _value_reader(field: Any, inner: Any) -> Convert | None:
+    if inner is None:
+        if field.message_type:
+            return lambda mapping: dict(sorted(mapping.items()))
+        return (lambda values: tuple(values[:])) if field.is_repeated else None
+    one = _Members(field, inner).__getitem__ if field.enum_type else reader(inner)
+    return each_of(one) if field.is_repeated else one
+
+
+class _Members(dict[int, Enum]):
+    def __init__(self, field: Any, enum: type[Enum]) -> None:
+        super().__init__({number: member for member, number in enum_numbers(field, enum).items()})
+
+    def __missing__(self, number: int) -> Enum:
+        raise BadField(f"{number} is no value that this version knows")
