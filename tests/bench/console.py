@@ -57,7 +57,7 @@ class Meter:
         slow = sum(gap > SLOW_FRAME_MS for gap in gaps)
         return (
             f"{1000 / statistics.mean(gaps):.0f} frames/s, median {statistics.median(gaps):.1f} ms, "
-            f"worst {max(gaps):.0f} ms, {slow} of {FRAMES} over {SLOW_FRAME_MS} ms; {cpu_ms / FRAMES:.1f} ms of CPU each"
+            f"worst {max(gaps):.0f} ms, {slow} of {FRAMES} over {SLOW_FRAME_MS} ms; {cpu_ms / FRAMES:.1f} ms of CPU"
         )
 
     def paint(self, *, address=None, query=None):

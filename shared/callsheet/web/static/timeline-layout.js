@@ -13,7 +13,7 @@ const NODE_PADDING = 4;
  */
 export function layOut(nodes, bundles, { query = "", cards = true } = {}) {
   const matches = (...texts) => texts.some((text) => text?.toLowerCase().includes(query));
-  const bookings = bundles.flatMap((bundle) => bundle.bookings.map((booking) => ({ bundle, booking })));
+  const bookings = bundles.flatMap(windowsOf);
   const byNode = tally(bookings, (each) => each.booking.nodeId);
   const sought = ({ bundle }) => matches(bundle.bundleId, bundle.queue);
   const placed = (node) => matches(node.nodeId, node.pool, node.az);
@@ -30,7 +30,7 @@ export function layOut(nodes, bundles, { query = "", cards = true } = {}) {
       layout.bars.push(bar);
     }
     const bottom = top + (lanes * LANE || idleHeight);
-    layout.rows.push({ ...row, bars, y: layout.height, height: bottom - layout.height });
+    layout.rows.push({ node: row.node, card: row.card, bars, y: layout.height, height: bottom - layout.height });
     layout.height = bottom;
   }
 
@@ -52,9 +52,19 @@ export function layOut(nodes, bundles, { query = "", cards = true } = {}) {
   return layout;
 }
 
-function barOf({ bundle, booking }, faded) {
-  const to = booking.to ? Date.parse(booking.to) : Infinity;
-  return { bundle, booking, faded, from: Date.parse(booking.from), to, nextFrom: Infinity, lane: 0, y: 0 };
+/** A live change lays everything out again, and leaves most bundles as they were. */
+const windowsByBundle = new WeakMap();
+
+function windowsOf(bundle) {
+  if (!windowsByBundle.has(bundle)) {
+    const windowOf = (booking) => ({ bundle, booking, from: Date.parse(booking.from), to: booking.to ? Date.parse(booking.to) : Infinity });
+    windowsByBundle.set(bundle, bundle.bookings.map(windowOf));
+  }
+  return windowsByBundle.get(bundle);
+}
+
+function barOf({ bundle, booking, from, to }, faded) {
+  return { bundle, booking, faded, from, to, nextFrom: Infinity, lane: 0, y: 0 };
 }
 
 /** Sorts the bars by start, gives each the first lane that is free, and returns how many lanes that takes. */

@@ -16,7 +16,7 @@ export function createTimeline({ now = () => null, onOpen, whenEmpty }) {
   const canvas = new TimelineCanvas({ now, onOpen, onView: markSpan });
   const spanButtons = Object.entries(SPANS).map(([label, span]) =>
     h("button", { onclick: () => canvas.zoom(span / canvas.view.span) }, label));
-  const cover = h(".timeline-cover");
+  const cover = h(".timeline-cover", h("span.muted", "Loading…"));
 
   function markSpan() {
     Object.values(SPANS).forEach((span, position) =>

@@ -94,8 +94,8 @@ async function follow(link) {
   await signIn();
   const stream = await request("GET", "events/stream", { signal: link.signal });
   readEvents(stream, hear).catch(() => {}).then(() => link.abort());
-  await readBundles(null, link.signal);
-  await readNodes(null, link.signal);
+  await Promise.all([readBundles(null, link.signal), readNodes(null, link.signal)]);
+  stale.usage.clear();
   live.loaded = true;
   setTrouble(null);
   for (const type of ["change", "news"]) live.dispatchEvent(new Event(type));
