@@ -1,5 +1,6 @@
 """Settings: from flags, then `CALLSHEET_*` variables, then the file `env` in the data folder."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -23,6 +24,9 @@ from callsheet.model.quantity import parse_quantity
 from callsheet.model.units import DAY_MS, parse_duration_ms
 
 PREFIX = "CALLSHEET_"
+
+_COMMENT = re.compile(r"\s#")
+_QUOTED = re.compile(r"""\s*(["'])(.*?)\1(\s+#.*)?""")
 
 
 def _readable_by(parse: Callable[[str], object]) -> AfterValidator:
@@ -119,22 +123,28 @@ def variable_of(field: str) -> str:
     return PREFIX + field.removesuffix("_ms").upper()
 
 
-def read_env_file(data_dir: Path) -> dict[str, str]:
-    path = data_dir / "env"
+def env_file_lines(path: Path) -> list[str]:
+    """In UTF-8 or, as PowerShell writes it, UTF-16."""
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        content = path.read_bytes()
+        return content.decode(json.detect_encoding(content)).splitlines()
     except FileNotFoundError:
-        return {}
+        return []
     except (OSError, UnicodeError) as error:
         raise InvalidInput(f"cannot read {path}: {error}") from error
-    values = {}
-    for number, line in enumerate(map(str.strip, lines), 1):
+
+
+def read_env_file(data_dir: Path) -> dict[str, str]:
+    """Like an empty variable, a key without a value is not set."""
+    path, values = data_dir / "env", {}
+    for number, line in enumerate(map(str.strip, env_file_lines(path)), 1):
         if line and not line.startswith("#"):
             key, equals, value = line.removeprefix("export ").partition("=")
             if not equals:
                 raise InvalidInput(f"{path}:{number}: expected KEY=value")
-            values[key.strip()] = value.strip().strip("\"'")
-    return values
+            quoted = _QUOTED.fullmatch(value)
+            values[key.strip()] = quoted[2] if quoted else _COMMENT.split(value, 1)[0].strip()
+    return {key: value for key, value in values.items() if value}
 
 
 def load_settings(flags: Mapping[str, Any] | None = None, environ: Mapping[str, str] = os.environ) -> Settings:
@@ -144,7 +154,7 @@ def load_settings(flags: Mapping[str, Any] | None = None, environ: Mapping[str, 
     data_dir = data_dir.expanduser().absolute()
     # So that a folder of credentials can be moved, or mounted anywhere.
     in_file = {
-        key: str(data_dir / Path(value).expanduser()) if value and key.endswith(("_FILE", "_DIR")) else value
+        key: str(data_dir / Path(value).expanduser()) if key.endswith(("_FILE", "_DIR")) else value
         for key, value in read_env_file(data_dir).items()
     }
     variables = in_file | {key: value for key, value in environ.items() if value}

@@ -39,6 +39,20 @@ def test_a_path_in_the_file_counts_from_the_data_folder(tmp_path):
     assert (settings.nats_creds_file, str(settings.secrets_dir)) == (tmp_path / "me.creds", "/run/secrets")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_file_is_read_as_people_write_it(tmp_path, encoding):
+    lines = [
+        "CALLSHEET_LEASE = 5s  # Longer, for the slow link",
+        'export CALLSHEET_SECRETS_DIR="/srv/Zürich #2" # Quoted',
+        "CALLSHEET_HTTP_TOKEN=a#b'",
+        "CALLSHEET_LOG_LEVEL=",
+    ]
+    (tmp_path / "env").write_bytes("\r\n".join(lines).encode(encoding))
+    found = load_settings({"data_dir": tmp_path}, {})
+    assert (found.lease_ms, str(found.secrets_dir)) == (5000, "/srv/Zürich #2")
+    assert (found.http_token, found.log_level) == ("a#b'", "info")
+
+
 def test_a_broken_line_in_the_file_is_located(tmp_path):
     (tmp_path / "env").write_text("CALLSHEET_LEASE=1s\noops\n")
     with pytest.raises(InvalidInput, match="env:2: expected KEY=value"):

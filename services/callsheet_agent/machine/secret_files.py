@@ -1,5 +1,7 @@
 """Secrets: one file each in the agent's secrets folder, read afresh for every launch."""
 
+import codecs
+import contextlib
 import os
 import re
 from collections.abc import Iterable
@@ -43,5 +45,13 @@ class Secrets:
             except OSError as error:
                 raise LaunchError(f"cannot read secret {name!r} in {self._folder}: {error.strerror}") from None
             # Editors and `echo` end a file with a newline that is no part of the value.
-            self._values[name] = os.fsdecode(value).removesuffix("\n").removesuffix("\r")
+            self._values[name] = _without_mark(value).removesuffix("\n").removesuffix("\r")
         return self._values[name]
+
+
+def _without_mark(content: bytes) -> str:
+    """Notepad may begin a file with a byte-order mark, and PowerShell writes UTF-16."""
+    if content.startswith(codecs.BOM_UTF16_LE):
+        with contextlib.suppress(UnicodeError):
+            return content.decode("utf-16")
+    return os.fsdecode(content.removeprefix(codecs.BOM_UTF8))

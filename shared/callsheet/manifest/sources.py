@@ -8,13 +8,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from callsheet.manifest.json_syntax import parse_json
-from callsheet.manifest.limits import MAX_FILE_BYTES
+from callsheet.manifest.limits import MAX_DOCUMENTS, MAX_FILE_BYTES, MAX_LINES, MAX_VALUE_MARKS
 from callsheet.manifest.syntax import Null, Parsed, Passage, Unreadable
 from callsheet.model.problems import Problem
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 _STDIN = "-"
 _BOM = "\ufeff"
+_COUNTED = (
+    ("documents", ("\n---",), MAX_DOCUMENTS),
+    ("lines", ("\n",), MAX_LINES),
+    ("commas, brackets and dashes", (",", "[", "{", "- ", "? "), MAX_VALUE_MARKS),
+)
 
 
 class Origin(NamedTuple):
@@ -49,6 +54,7 @@ def read_sources(sources: Sequence[str | Path]) -> Iterator[RawDocument | Proble
 def read_text(content: str | bytes, name: str) -> Iterator[RawDocument | Problem]:
     try:
         text = _decoded(content)
+        _check_counts(text)
     except Unreadable as error:
         yield _problem(error, name)
         return
@@ -120,6 +126,13 @@ def _decoded(content: str | bytes) -> str:
         raise Unreadable(f"it is not valid {error.encoding.upper()} text", "save it as UTF-8", line) from None
     # Files that were joined with `cat` have a byte-order mark at every seam.
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n" + _BOM, "\n").lstrip(_BOM)
+
+
+def _check_counts(text: str) -> None:
+    """Parsing costs by the value, and a file of the largest size could hold thirty million."""
+    for what, marks, limit in _COUNTED:
+        if len(text) > limit and sum(map(text.count, marks)) > limit:
+            raise Unreadable(f"it has more than {limit:,} {what}", "split it into several files")
 
 
 def _problem(error: Unreadable, file: str) -> Problem:

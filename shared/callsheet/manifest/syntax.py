@@ -8,6 +8,8 @@ from typing import Any
 
 from callsheet.manifest.limits import MAX_DEPTH, MAX_LOCATED_VALUES
 
+_PATHS_AT_ONCE = 50_000
+
 
 class Null(str):
     """YAML's unquoted `null`, `~` or nothing. As a field it is absent, but `[ffmpeg, -f, null]` is text."""
@@ -58,14 +60,26 @@ class Passage:
 
     def line_of(self, path: str) -> int:
         """The line of `path` or, where it is not written, of the nearest thing around it."""
+        # A large passage is searched only as far as need be.
+        while _folded(path) not in self._lines and self._search_on():
+            pass
         written = next((outer for outer in outward(_folded(path)) if outer in self._lines), "")
         if not written and len(self._lines) >= MAX_LOCATED_VALUES:
             return 0
         return self.first_line + self._lines.get(written, 0)
 
+    def _search_on(self) -> bool:
+        found = {_folded(path): line for path, line in islice(self._paths, _PATHS_AT_ONCE)}
+        self._lines.update(found)
+        return bool(found)
+
+    @cached_property
+    def _paths(self) -> Iterator[tuple[str, int]]:
+        return islice(self.find_paths(self.text), MAX_LOCATED_VALUES)
+
     @cached_property
     def _lines(self) -> dict[str, int]:
-        return {_folded(path): line for path, line in islice(self.find_paths(self.text), MAX_LOCATED_VALUES)}
+        return {}
 
 
 def outward(path: str) -> Iterator[str]:

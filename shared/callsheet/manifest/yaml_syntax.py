@@ -15,7 +15,7 @@ from yaml.events import (
     SequenceStartEvent,
 )
 
-from callsheet.manifest.limits import MAX_ALIAS_BYTES, MAX_DEPTH, VALUE_BYTES
+from callsheet.manifest.limits import MAX_ALIAS_BYTES, MAX_DEPTH, MAX_DOCUMENTS, VALUE_BYTES
 from callsheet.manifest.syntax import Null, Parsed, Passage, Unreadable, mapping_of, too_deep
 from callsheet.model.findings import child_path
 
@@ -90,6 +90,10 @@ class _Builder:
             if opening.anchor or opening.tag:
                 self._note(opening, value, size - size_before)
             items.append(value)
+            if len(items) > MAX_DOCUMENTS:
+                raise Unreadable(
+                    f"a list or mapping has over {MAX_DOCUMENTS:,} values", "use fewer", event.start_mark.line
+                )
         return items
 
     def _note(self, event: Any, value: Any, size: int) -> None:
@@ -143,7 +147,7 @@ def _unreadable(error: yaml.YAMLError, document: str) -> Unreadable:
         return Unreadable("it holds a control character", "remove it, or escape it within double quotes", line)
     mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
     context, context_mark = getattr(error, "context", None), getattr(error, "context_mark", None)
-    lines = document.rstrip("\n").split("\n")
+    lines = document.rstrip("\n").split("\n", (mark.line if mark else 0) + 1)
     line = min(mark.line if mark else 0, len(lines) - 1)
     if "nesting depth" in str(problem):  # libyaml looks ahead, and so can meet its own limit first.
         return too_deep(line)

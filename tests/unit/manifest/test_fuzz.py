@@ -79,3 +79,17 @@ def test_damaged_values(document, data):
             key = data.draw(st.sampled_from(KEYS))
         collection[key] = data.draw(values)
     check(json.dumps(document, indent=1))
+
+
+RULE_KEYS = "INTERVAL COUNT UNTIL WKST BYDAY BYMONTH BYMONTHDAY BYYEARDAY BYWEEKNO BYHOUR BYMINUTE BYSETPOS".split()
+RULE_VALUES = ["", "0", "1", "2", "-1", "30", "53", "366", "1,1", "9" * 20, "MO", "-5FR", "53SU", "0MO", "20311231", "x"]
+
+
+@settings(fuzz, max_examples=100)
+@given(
+    st.sampled_from(["YEARLY", "MONTHLY", "WEEKLY", "DAILY", "HOURLY", "MINUTELY", "SECONDLY"]),
+    st.dictionaries(st.sampled_from(RULE_KEYS), st.sampled_from(RULE_VALUES), max_size=3),
+)
+def test_any_rule(frequency, parts):
+    rule = ";".join([f"FREQ={frequency}", *map("=".join, parts.items())])
+    check(json.dumps(next(each for each in DOCUMENTS if each["kind"] == "Series") | {"rrule": rule}))

@@ -24,6 +24,8 @@ AS_SAVED = {
     "empty documents": f"---\n---\n# Note.\n---\n{CLEAN}...\n---\n",
     "directive": f"%YAML 1.1\n---\n{CLEAN}",
     "letter case": CLEAN.replace("Bundle", "BUNDLE").replace("Node\n", "node\n").replace("fence", "Fence"),
+    "comments": CLEAN.replace("\n", "  # 注釈\n# Ещё\n"),
+    "anchors": CLEAN.replace("jobName: main", "<<: &job {jobName: main}"),
     "snake case": CLEAN.replace("bundleId", "bundle_id").replace("requiredCapacity", "required_capacity"),
     "YAML list": yaml.safe_dump(DOCUMENTS),
     "flow style": yaml.safe_dump_all(DOCUMENTS, default_flow_style=True),
@@ -85,6 +87,11 @@ def laughs():
 
 PAST_LIMITS = {
     "size": (lambda: b" " * (limits.MAX_FILE_BYTES + 1), "larger than 64 MiB"),
+    "lines": (lambda: "a: 1\n" * (limits.MAX_LINES + 1), "more than 4,000,000 lines"),
+    "values": (lambda: "[" + "1," * limits.MAX_VALUE_MARKS, "more than 4,000,000 commas"),
+    "documents": (lambda: "\n---\n~" * (limits.MAX_DOCUMENTS + 1), "more than 500,000 documents"),
+    "one YAML list": (lambda: "a: [" + "1," * 1_000_000, "over 500,000 values"),
+    "one JSON list": (lambda: json.dumps(DOCUMENTS[0] | {"coreIds": [1] * 1_000_000}), ":1: Node edge: coreIds"),
     "flow nesting": (lambda: "a: " + "[" * 1_000_000, "nested more than"),
     "block nesting": (lambda: "- " * 1_000_000, "nested more than"),
     "JSON nesting": (lambda: '{"a":' * 1_000_000, "nested more than"),
@@ -98,6 +105,12 @@ PAST_LIMITS = {
 @pytest.mark.parametrize(("content", "said"), PAST_LIMITS.values(), ids=list(PAST_LIMITS))
 def test_input_past_a_limit_is_refused(content, said):
     assert said in str(only_problem(content()))
+
+
+def test_a_problem_far_into_a_long_list_has_its_line():
+    nodes = [{"kind": "Node", "nodeId": f"n{number}", "totalCapacity": 1} for number in range(15_000)]
+    nodes[-1]["totalCapacity"] = "many"
+    assert only_problem(json.dumps(nodes, indent=0)).line == 5 * len(nodes)
 
 
 def test_problems_are_bounded_too():

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from callsheet.errors import InvalidInput
+from callsheet.settings import env_file_lines
 
 
 @contextlib.contextmanager
@@ -48,7 +49,7 @@ def write_private(path: Path, content: str | bytes) -> None:
 def update_env_file(data_dir: Path, values: Mapping[str, str]) -> None:
     """Sets these variables in `env`, and keeps every other line."""
     path = data_dir / "env"
-    old = path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
+    old = env_file_lines(path)
     keys = [line.strip().removeprefix("export ").partition("=")[0].strip() for line in old]
     lines = [f"{key}={values[key]}" if key in values else line for key, line in zip(keys, old, strict=True)]
     lines += [f"{key}={value}" for key, value in values.items() if key not in keys]
