@@ -13,9 +13,11 @@ from callsheet_placer.trial import Trial
 def lacks_parts(node: Node, booking: Booking) -> bool:
     if booking.gpus and not set(booking.gpus) <= {card.index for card in node.gpus}:
         return True
-    if any(core not in node.pinnable_cores for core in booking.cores):
+    if booking.cores and any(core not in node.pinnable_cores for core in booking.cores):
         return True
-    entries = dict(enumerate(node.capabilities)) if booking.capabilities else {}
+    if not booking.capabilities:
+        return False
+    entries = dict(enumerate(node.capabilities))
     return any(
         not (entry := entries.get(slots.entry))
         or entry.name != slots.name

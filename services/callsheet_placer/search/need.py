@@ -8,6 +8,10 @@ from callsheet.model.capabilities import NVIDIA_GPU
 from callsheet.model.ports import held_ports
 from callsheet_placer.ledger.columns import Pairs
 
+_JOBS_KEPT = 1024
+_of_job: dict[int, tuple[Job, "Need"]] = {}
+"""By identity, because equal jobs are mostly one object. Holding the job keeps its id from being used again."""
+
 
 class SlotNeed(NamedTuple):
     name: str
@@ -28,6 +32,15 @@ class Need(NamedTuple):
 
     @classmethod
     def of(cls, job: Job) -> "Need":
+        known = _of_job.get(id(job))
+        if known is None:
+            if len(_of_job) >= _JOBS_KEPT:
+                _of_job.clear()
+            known = _of_job[id(job)] = (job, cls._worked_out(job))
+        return known[1]
+
+    @classmethod
+    def _worked_out(cls, job: Job) -> "Need":
         needs = job.requirements
         capabilities = [
             SlotNeed(each.name, tuple(sorted(each.attributes.items())), each.count)

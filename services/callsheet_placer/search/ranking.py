@@ -49,7 +49,7 @@ class Ranker:
 
     def observe(self, need: Need, instances: int) -> None:
         """A request has arrived or, with a negative count, has been removed."""
-        shape = need._replace(ports=(), selector=())
+        shape = need._replace(ports=(), selector=()) if need.ports or need.selector else need
         self._seen[shape] += instances
         if self._seen[shape] <= 0:
             del self._seen[shape]

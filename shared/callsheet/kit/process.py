@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import socket
 import uuid
 from collections.abc import Callable
@@ -9,11 +10,13 @@ from collections.abc import Callable
 from callsheet.bus.nats_bus import NatsBus
 from callsheet.kit import health
 from callsheet.kit.runtime import Runtime
-from callsheet.kit.service import Service
+from callsheet.kit.service import Handle, Service
+from callsheet.model.events import EventBatch
 from callsheet.settings import Settings
 from callsheet.store.redis_store import RedisStore
 from callsheet.telemetry.metrics import Metric, Sample
 from callsheet.telemetry.tracing import Tracing
+from callsheet.wire.codec import prepare
 from callsheet.wire.routes import token
 
 
@@ -41,6 +44,8 @@ async def run_service(service: Service, settings: Settings, stop: asyncio.Event,
         return metrics_page(service.name, samples)
 
     def announce() -> None:
+        gc.freeze()
+        gc.enable()
         started.set()
         on_ready()
 
@@ -60,4 +65,9 @@ async def run_service(service: Service, settings: Settings, stop: asyncio.Event,
         cleanup.callback(stopping.cancel)
         if service.serves:
             await cleanup.enter_async_context(service.serves(settings))
+        handled = [each.route for each in service.routes if isinstance(each, Handle)]
+        prepare(EventBatch, *service.owns, *(kind for route in handled for kind in (route.message, route.reply)))
+        # A mirror loads millions of objects that stay, and the collector would walk them again and again.
+        gc.disable()
+        cleanup.callback(gc.enable)
         await runtime.run(announce)

@@ -31,6 +31,16 @@ def decode(kind: type[M], data: bytes) -> M:
     return model
 
 
+def prepare(*kinds: type[Model]) -> None:
+    """Build now what the first use of these models, and of those inside them, would wait for."""
+    for kind in kinds:
+        if not kind.__pydantic_complete__:
+            kind.model_rebuild()
+            reader(kind)
+            _writer(kind)
+            prepare(*(inner for field, inner in fields_of(kind) if inner and field.message_type))
+
+
 def to_proto(model: Model) -> Message:
     return message_class(type(model))(**_writer(type(model))(model))
 
