@@ -35,12 +35,20 @@ class _Shard:
     listening_since_ms: int = 0
     listened_until_ms: int | None = None
 
+    def silence_ms(self, node_id: str) -> int:
+        heard_ms = self.heard_ms.get(node_id)
+        if heard_ms is None or self.listened_until_ms is None:
+            return 0
+        return self.listened_until_ms - max(heard_ms, self.listening_since_ms)
+
 
 class Liveness(View):
     def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(surroundings)
         self._clock = surroundings.clock
         self._timeout_ms = surroundings.settings.node_timeout_ms
+        self._spread_ms = surroundings.settings.heartbeat_interval_ms + self._timeout_ms // _ECHOES_PER_TIMEOUT
+        """How far apart the silences of nodes that died at once may be measured."""
         self._echo_id = uuid.uuid4().hex
         self._shards: defaultdict[str, _Shard] = defaultdict(_Shard)
         self._records: dict[str, NodeRecord] = {}
@@ -96,13 +104,7 @@ class Liveness(View):
         return node_id in self._left
 
     def is_silent(self, node_id: str) -> bool:
-        if node_id in self._left:
-            return True
-        shard = self._shard_of(node_id)
-        heard_ms = shard.heard_ms.get(node_id)
-        if heard_ms is None or shard.listened_until_ms is None:
-            return False
-        return shard.listened_until_ms - max(heard_ms, shard.listening_since_ms) >= self._timeout_ms
+        return node_id in self._left or self._shard_of(node_id).silence_ms(node_id) >= self._timeout_ms
 
     def last_seen_ms(self, node_id: str) -> int:
         return max(self._seen_ms.get(node_id, 0), self._records[node_id].seen_ms)
@@ -114,13 +116,22 @@ class Liveness(View):
         return {each: self._skews_ms[each] for each in self._shards[shard].heard_ms if each in self._skews_ms}
 
     def due(self) -> Iterator[Work]:
-        for shard in sorted(self.surroundings.held_shards()):
-            for node_id in list(itertools.takewhile(self.is_silent, self._shards[shard].heard_ms)):
-                yield Work(shard, ObjectKind.NODE, node_id)
+        """Nodes that die at once time out over one heartbeat interval. They are lost together, so gold goes first."""
+        silent: list[Work] = []
+        longest_ms = next_longest_ms = 0
+        for name in sorted(self.surroundings.held_shards()):
+            shard = self._shards[name]
+            for node_id in shard.heard_ms:
+                if not self.is_silent(node_id):
+                    next_longest_ms = max(next_longest_ms, shard.silence_ms(node_id))
+                    break
+                silent.append(Work(name, ObjectKind.NODE, node_id))
+                longest_ms = max(longest_ms, shard.silence_ms(node_id))
+        more_to_come = next_longest_ms >= longest_ms - self._spread_ms
+        return (each for each in silent if self.has_left(each.name) or not more_to_come)
 
     def next_due_ms(self) -> int | None:
-        shards = (self._shards[shard] for shard in self.surroundings.held_shards())
-        return 0 if any(map(self._has_silent_node, shards)) else None
+        return 0 if any(self.due()) else None
 
     async def run(self) -> None:
         while not self.surroundings.settings.simulated:

@@ -166,6 +166,21 @@ async def test_a_repair_goes_before_an_older_newcomer_of_its_band(stage):
 
 
 @staged
+async def test_gold_is_repaired_first_though_its_nodes_last_heartbeat_came_later(stage):
+    await stage.apply(a_node("a"), a_bundle("silver", capacity=8, launch=LAUNCH))
+    await stage.apply(a_node("b"), a_bundle("gold", capacity=8, band="gold", launch=LAUNCH))
+    await stage.apply(a_node("c"))
+    beats = []
+    stage.lose(lambda message: isinstance(message, Heartbeat) and beats.append(message.node_id))
+    while [each for each in beats if each in "ab"][-1:] != ["b"]:
+        await sleep(0.01)
+    for node_id in "ab":
+        stage.machines[node_id].cut_power()
+    await sleep(6.5)
+    assert (stage.runs_on("gold"), await stage.phase("silver")) == (["c"], "pending")
+
+
+@staged
 async def test_a_drain_with_nowhere_to_go_is_blocked_and_is_done_only_after_the_exits(stage):
     await stage.apply(a_node("a"), a_node("small", totalCapacity=1), a_bundle(capacity=4, launch=LAUNCH))
     (original,) = stage.processes()
