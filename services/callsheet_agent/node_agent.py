@@ -87,6 +87,9 @@ class NodeAgent:
             self.reconcile()
         return tuple(JobRef(bundle_id=job.assignment.bundle_id, serial=job.assignment.booking.serial) for job in jobs)
 
+    def renewals(self, asked: Iterable[JobRef]) -> tuple[JobRef, ...]:
+        return tuple(each for each in asked if self.jobs[each.bundle_id, each.serial].leased_at_ms is not None)
+
     def take_leases(self, granted: Iterable[JobRef], asked_at_ms: int) -> None:
         jobs = [job for each in granted if (job := self.jobs.get((each.bundle_id, each.serial)))]
         for job in jobs:

@@ -226,7 +226,12 @@ class Session:
         leases = agent.ask_for_leases()
         states = agent.states(everything=everything)
         report = Report(
-            node_id=agent.node.node_id, pool=agent.node.pool, revision=agent.revision, jobs=states, leases=leases
+            node_id=agent.node.node_id,
+            pool=agent.node.pool,
+            revision=agent.revision,
+            jobs=states,
+            leases=leases,
+            renewals=agent.renewals(leases),
         )
         try:
             ack = await bus.request(routes.REPORT, report, self._wait_ms)

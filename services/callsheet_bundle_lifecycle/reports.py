@@ -10,15 +10,16 @@ from callsheet.model.base import Record
 from callsheet.model.booking import Booking
 from callsheet.model.events import Event, EventType
 from callsheet.model.phase import bundle_refs, job_states
-from callsheet.model.records import Dispatch, Fences, Placement, Revision, Run
+from callsheet.model.records import Dispatch, Epoch, Fences, Placement, Revision, Run
 from callsheet.store.interface import Ref
 from callsheet.telemetry.metrics import Metric, Timing
 from callsheet_bundle_lifecycle.announcing import announce_on_air
-from callsheet_bundle_lifecycle.fences import grant
+from callsheet_bundle_lifecycle.fences import current_epoch, grant
 
 
 def report_reads(report: Report) -> Iterator[Ref]:
     yield Revision, report.node_id
+    yield Epoch, Epoch.KEY
     for bundle_id in _bundle_ids(report):
         yield from bundle_refs(bundle_id)
         yield Dispatch, bundle_id
@@ -32,6 +33,8 @@ def _bundle_ids(report: Report) -> list[str]:
 
 def record_report(state: State[Any], report: Report) -> Answer[ReportAck]:
     assignments, put = _assignments_for(state, report)
+    if (epoch := current_epoch(state)) is not state.get(Epoch, Epoch.KEY):
+        put.append(epoch)
     events: list[Event] = []
     leases: list[JobRef] = []
     timings: list[Timing] = []
@@ -46,7 +49,8 @@ def record_report(state: State[Any], report: Report) -> Answer[ReportAck]:
         asked = [here[each.serial] for each in report.leases if each.bundle_id == bundle_id and each.serial in here]
         exited = {job.serial for job in report.jobs if job.bundle_id == bundle_id and job.phase.ended}
         if asked or exited:
-            fences, granted = grant(state, placement, asked, exited)
+            renewals = {each.serial for each in report.renewals if each.bundle_id == bundle_id}
+            fences, granted = grant(state, placement, asked, renewals, exited)
             put += [fences] if fences else []
             leases += [JobRef(bundle_id=bundle_id, serial=booking.serial) for booking in granted]
     ack = ReportAck(now_ms=state.now_ms, assignments=assignments, leases=tuple(leases))

@@ -83,3 +83,29 @@ async def test_a_fenced_replica_leaves_a_drained_node_once_the_other_has_started
     stage.machines["b"].reconnect()
     await sleep(15)
     assert stage.runs_on() == ["b", "c"]
+
+
+@staged(fence_lease_ms=12_000)
+async def test_a_failover_that_loses_the_move_of_a_fenced_job_runs_no_second_copy(stage):
+    await stage.apply(a_node("a"), a_bundle(launch=LAUNCH, onNodeLost="fence"))
+    await stage.apply(a_node("b"))
+    before = stage.cluster.store.snapshot()
+    await stage.client.drain("a")
+    await sleep(3)
+    assert stage.runs_on() == ["b"]
+    stage.machines["b"].link.cut()
+    stage.cluster.store.begin_epoch(before)
+    await sleep(16)
+    assert stage.runs_on() == ["a"]
+
+
+@staged(fence_lease_ms=12_000)
+async def test_a_failover_holds_up_neither_a_running_fenced_job_nor_a_new_one(stage):
+    await stage.apply(a_node("a"), a_bundle(launch=LAUNCH, onNodeLost="fence"))
+    before = stage.processes()
+    stage.cluster.store.begin_epoch(stage.cluster.store.snapshot())
+    await sleep(2)
+    await stage.apply(a_bundle("new", launch=LAUNCH, onNodeLost="fence"))
+    assert stage.runs_on("new") == ["a"]
+    await sleep(15)
+    assert stage.processes() == before

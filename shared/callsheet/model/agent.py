@@ -148,6 +148,8 @@ class Report(Model):
     jobs: tuple[JobState, ...] = ()
     leases: tuple[JobRef, ...] = ()
     """Fenced jobs that want a lease."""
+    renewals: tuple[JobRef, ...] = ()
+    """Those of them that have had one before."""
 
 
 class ReportAck(Model):

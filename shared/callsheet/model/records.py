@@ -164,13 +164,29 @@ class FenceLease(Model):
     replica: Replica
     serial: int
     until_ms: int
+    epoch: str = ""
+    """Of the store, when it was granted."""
 
 
 class Fences(BundleRecord):
     """The lifecycle's: for each instance of a fenced bundle, the one booking that may run it."""
 
-    epoch: str
     leases: tuple[FenceLease, ...] = ()
+
+
+class Epoch(Record):
+    """The lifecycle's: the store's epoch, and when an agent first reported in it. There is one."""
+
+    KEY: ClassVar[str] = "current"
+
+    epoch: str
+    since_ms: int = 0
+    """0 for the first: nothing came before it."""
+    sequence: int = 0
+
+    @property
+    def key(self) -> str:
+        return self.KEY
 
 
 class Revision(NodeKeyed):
