@@ -40,7 +40,7 @@ async def live_and_expire(client, prefix):
         "deleted-booked": {"startDateTime": "+3d", "duration": "1h"},
         "deleted-pending": {"capacity": 99, "stopDateTime": "+3d"},
         # It leaves a timer in its first pool, which goes when it rings.
-        "deleted-moved": {"startDateTime": "+2s", "duration": "1h", "pool": "other"},
+        "deleted-moved": {"startDateTime": "+2s", "duration": "3s", "pool": "other"},
     }
     documents = [a_bundle(f"{prefix}-{name}-{n}", **{"capacity": 0.1} | ends[name]) for name in ends for n in range(3)]
     await client.apply(read(*documents).bundles)
