@@ -22,6 +22,7 @@ from callsheet.client import Client
 from callsheet.model.bundle import Band
 from callsheet.model.events import EventType
 from callsheet.model.status import BundleStatus, Phase
+from callsheet.simulation.world import CORE_SERVICES
 from tests.support.builders import Doc, a_bundle, a_command, a_node, a_pool, read
 from tests.support.live import PATIENCE_S, Live, eventually, up, write_manifests
 
@@ -57,6 +58,10 @@ def lose_a_machine(live: Live, pool: str) -> float:
     return started_s - killed_s
 
 
+def cpu_seconds(live: Live) -> dict[str, float]:
+    return {name: sum(live.child(name).cpu_times()[:2]) for name in (*CORE_SERVICES, "redis-server", "nats-server")}
+
+
 async def fill(client: Client, count: int) -> list[BundleStatus]:
     bands = [band.value for band in Band]
     bundles = (a_bundle(f"show-{n}", capacity=2, band=random.choice(bands), launch=a_command()) for n in range(count))
@@ -74,11 +79,13 @@ async def lose_a_zone(live: Live, zone: subprocess.Popen, nodes: int) -> dict[Ba
         statuses = await fill(client, nodes * BUNDLES_PER_NODE)
         waiting = {each.bundle_id: each.band for each in statuses if each.bookings[-1].node_id.startswith("lost-")}
         async with client.watch([EventType.JOB_STARTED]) as events, asyncio.timeout(PATIENCE_S):
-            killed_s = time.time()
+            before, killed_s = cpu_seconds(live), time.time()
             zone.kill()
             while waiting:
                 if (event := await anext(events)).name in waiting:
                     seconds[waiting.pop(event.name)].append(event.at_ms / 1000 - killed_s)
+        used = {name: f"{total - before[name]:.1f}" for name, total in cpu_seconds(live).items()}
+        print("CPU seconds for the zone:", *(f"{name} {value}" for name, value in used.items()), sep="  ")
     return seconds
 
 

@@ -81,8 +81,38 @@ def test_damaged_values(document, data):
     check(json.dumps(document, indent=1))
 
 
-RULE_KEYS = "INTERVAL COUNT UNTIL WKST BYDAY BYMONTH BYMONTHDAY BYYEARDAY BYWEEKNO BYHOUR BYMINUTE BYSETPOS".split()
-RULE_VALUES = ["", "0", "1", "2", "-1", "30", "53", "366", "1,1", "9" * 20, "MO", "-5FR", "53SU", "0MO", "20311231", "x"]
+RULE_KEYS = [
+    "INTERVAL",
+    "COUNT",
+    "UNTIL",
+    "WKST",
+    "BYDAY",
+    "BYMONTH",
+    "BYMONTHDAY",
+    "BYYEARDAY",
+    "BYWEEKNO",
+    "BYHOUR",
+    "BYMINUTE",
+    "BYSETPOS",
+]
+RULE_VALUES = [
+    "",
+    "0",
+    "1",
+    "2",
+    "-1",
+    "30",
+    "53",
+    "366",
+    "1,1",
+    "9" * 20,
+    "MO",
+    "-5FR",
+    "53SU",
+    "0MO",
+    "20311231",
+    "x",
+]
 
 
 @settings(fuzz, max_examples=100)
