@@ -115,7 +115,8 @@ def _book(trial: Trial, spec: Spec, placement: Placement, *, changed: bool) -> P
     if placed.placement:
         if placement.bookings:
             trial.put(placed.placement)
-        return placed.placement.replace(reasons=placed.reasons or _kept_reasons(spec, placement, changed=changed))
+        reasons = placed.reasons or _kept_reasons(spec, placement, changed=changed)
+        return placed.placement.replace(reasons=reasons, retry_ms=placed.retry_ms or placement.retry_ms)
     if holds_any:
         if changed:
             return placement.replace(rejection=placed.reasons)
@@ -125,6 +126,7 @@ def _book(trial: Trial, spec: Spec, placement: Placement, *, changed: bool) -> P
         spec=spec,
         bookings=tuple(wanted.settled),
         reasons=(*displaced, *placed.reasons),
+        began_ms=placement.began_ms if (placement.began_ms or 0) <= now_ms else None,
         retry_ms=placed.retry_ms,
         waiting_since_ms=placement.waiting_since_ms or now_ms,
     )
@@ -149,6 +151,7 @@ def _place_whole_or_primary(case: Case) -> Placed:
     if alone.placement is None:
         case.bundle = case.bundle.replace(resilience=None)
         alone = place(case, primaries, gap=gap)
+    alone = alone._replace(retry_ms=min(filter(None, (alone.retry_ms, whole.retry_ms)), default=None))
     return alone._replace(reasons=(_ALONE, *whole.reasons)) if alone.placement else alone
 
 

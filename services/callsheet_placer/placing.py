@@ -37,7 +37,7 @@ def place(
     if victims:
         evicted = evict(case, placement, victims)
         placement = cut_all(case, placement, bookings, list(evicted.values()))
-    return Placed(placement)
+    return Placed(placement, retry_ms=retry_ms)
 
 
 def evict(case: Case, placement: Placement, victims: Sequence[Victim]) -> dict[str, list[Hold]]:

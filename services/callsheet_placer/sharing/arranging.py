@@ -31,7 +31,7 @@ def arrange(case: Case, tasks: Sequence[Task], fit: Fit, *, displace: bool, gap:
             return Arrangement(*found)
         retry_ms = displacer.retry_ms
     if gap and (bookings := fill_gap(case, tasks)):
-        return Arrangement(bookings)
+        return Arrangement(bookings, retry_ms=retry_ms)
     last = _displace_for_gap(case, tasks) if gap and displace else Arrangement(None)
     return last._replace(retry_ms=min(filter(None, (retry_ms, last.retry_ms)), default=None))
 

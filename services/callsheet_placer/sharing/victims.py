@@ -19,6 +19,7 @@ KeyOf = Callable[[Hold], Hashable | None]
 """Holds with one key go together. None: the hold is not to be had."""
 
 _MAX_SETS_TRIED = 200
+_MAX_SMALLER_TRIED = 8
 _NODES_COMPARED = 16
 _NO_USE = 1 << 30
 
@@ -38,6 +39,11 @@ class Victim:
         size = (sum(each.cards_milli for each in bookings), sum(each.capacity_milli for each in bookings))
         return bookings[0].extra, owner.band.rank, *size, owner.arrival
 
+    @property
+    def harm(self) -> tuple[bool, int, int, int]:
+        extra, rank, cards, capacity, _ = self.claim
+        return not extra, -rank, cards, capacity
+
 
 class Eviction:
     """Use it while the case is opened."""
@@ -47,6 +53,8 @@ class Eviction:
         self._node_ids = node_ids
         self._windows = list(dict.fromkeys(task.window for task in tasks))
         self._ranked: list[list[tuple[int, str]]] = []
+        self._cohort: list[Victim] = []
+        """Looked at only once quota has been missing."""
         self._victims: dict[Hashable, Victim] = {}
         self._units = [unit for unit in rules_of(case.bundle).units(tasks) if not all(task.fixed for task in unit)]
 
@@ -69,19 +77,36 @@ class Eviction:
             return None
         best = self._spare(*found)
         at_least = self._ranked[0][0][0] if len(self._units) == 1 and self._ranked and self._ranked[0] else 1
-        if len(best[1]) <= max(1, at_least):
+        if len(best[1]) == 1:
+            return self._smaller_than(best[1][0]) or best
+        if len(best[1]) <= at_least:
             return best
-        candidates = self._on(node_id for nodes in self._ranked for _, node_id in nodes[:_NODES_COMPARED])
-        candidates = sorted(dict.fromkeys([*candidates, *found[1]]), key=lambda victim: victim.claim, reverse=True)
+        candidates = sorted(
+            dict.fromkeys([*self._on_best_nodes(), *found[1]]), key=lambda victim: victim.claim, reverse=True
+        )
         tried = 0
         for size in range(max(1, at_least), len(best[1])):
             if (tried := tried + comb(len(candidates), size)) > _MAX_SETS_TRIED:
                 break
             for victims in itertools.combinations(candidates, size):
-                with self._ledger.without(_holds(victims)):
-                    if (bookings := self._case.fit(self._tasks).bookings) is not None:
-                        return bookings, list(victims)
+                if enough := self._without(victims):
+                    return enough
         return best
+
+    def _smaller_than(self, victim: Victim) -> tuple[dict[Task, Booking], list[Victim]] | None:
+        """Where one victim will do, let it be one that loses little."""
+        here = self._on(hold.booking.node_id for hold in victim.holds)
+        by_harm = {each.harm: each for each in sorted((*here, *self._cohort), key=lambda each: each.claim)}
+        milder = sorted(harm for harm in by_harm if harm < victim.harm)[-_MAX_SMALLER_TRIED:]
+        return next(filter(None, (self._without([by_harm[harm]]) for harm in milder)), None)
+
+    def _without(self, victims: Sequence[Victim]) -> tuple[dict[Task, Booking], list[Victim]] | None:
+        with self._ledger.without(_holds(victims)):
+            bookings = self._case.fit(self._tasks).bookings
+        return None if bookings is None else (bookings, list(victims))
+
+    def _on_best_nodes(self) -> list[Victim]:
+        return self._on(node_id for nodes in self._ranked for _, node_id in nodes[:_NODES_COMPARED])
 
     def _try(self, on_nodes: list[Victim]) -> tuple[dict[Task, Booking], list[Victim]] | None:
         """Adds others of the cohort, ever more at a time, while quota is what is missing."""
@@ -89,7 +114,8 @@ class Eviction:
         self._ledger.lift(_holds(victims))
         try:
             while (fit := self._case.fit(self._tasks)).excess:
-                others = others or iter(self._in_cohort())
+                self._cohort = self._cohort if others else self._in_cohort()
+                others = others or iter(self._cohort)
                 if not (more := list(itertools.islice(others, step))):
                     return None
                 self._ledger.lift(_holds(more))
