@@ -7,7 +7,7 @@ import pytest
 from tests.support.builders import a_bundle, a_command, a_node, a_queue, a_series
 from tests.support.live import eventually, up, write_manifests
 
-NODE_COUNTS = {"series": 1, "soon": 1, "queue": 1, "bump": 1, "extend": 1, "drain": 2, "stuck": 1, "show": 2}
+NODE_COUNTS = {"series": 1, "soon": 1, "queue": 1, "bump": 1, "extend": 1, "drain": 2, "stuck": 1, "show": 2, "ask": 1}
 
 
 @pytest.fixture(scope="module")
@@ -123,3 +123,14 @@ def test_a_show_on_air_is_waited_for_unless_forced(live):
     assert (code, waiting["result"], waiting["bookings"][0]["step"]) == (1, "draining", "waiting")
     assert live.run("drain", node_id, "--force").code == 0
     assert node_of(live, "bulletin") != node_id
+
+
+def test_whatif_and_the_calendar_show_a_booking_ahead(live):
+    live.apply(a_bundle("ahead", pool="ask", startDateTime="2999-01-01T20:00:00Z", duration="1h"))
+    code, answer = live.json("whatif", "--lose", "node=ask-0")
+    affected = [(each["bundleId"], each["outcome"]) for each in answer["bundles"] if each["outcome"] != "unaffected"]
+    assert (code, affected) == (1, [("ahead", "dark")])
+    assert "node=ask-0" in live.json("whatif", "--each", "node")[1]["singlePointsOfFailure"]
+    lines = live.run("get", "calendar", "--ics", "--pool", "ask").out.splitlines()
+    assert lines.count("BEGIN:VEVENT") == 1
+    assert {"SUMMARY:ahead", "DTEND:29990101T210000Z", "STATUS:CONFIRMED"} <= set(lines)

@@ -10,6 +10,7 @@ SLOT = [{"name": "capture", "count": 1}]
 
 FEWEST = {
     "one large before several small": ([{}] * 4 + [{"capacity": 4}], {"capacity": 3}, ["b4"]),
+    "the smallest that will do": ([{"capacity": 1}, {"capacity": 2}, {"capacity": 5}], {"capacity": 2}, ["b1"]),
     "the card with the fewest shares": ([{"share": 0.25}] * 4 + [{"share": 0.5}] * 2, {"cards": 1}, ["b4", "b5"]),
     "whoever has the port": ([{"ports": [9000]}, {"capacity": 3}], {"ports": [9000]}, ["b0"]),
     "whoever has the slot": ([{"capabilities": SLOT}, {"capacity": 3}], {"capabilities": SLOT}, ["b0"]),
@@ -100,6 +101,14 @@ async def test_a_minimum_run_time_delays_the_displacement(fleet):
     assert await fleet.earliest("gold") == 10
     await fleet.until(11)
     assert (await fleet.windows("bronze"), await fleet.windows("gold")) == ([(0, 10)], [(10, None)])
+
+
+@rehearsed
+async def test_a_missing_backup_follows_once_a_minimum_run_time_is_over(fleet):
+    await fleet.apply(a_node("a"), a_node("b"), a_pool(minRunTime="10m"), a_bronze(capacity=8))
+    await fleet.apply(a_gold(resiliencePolicy={"allowDegraded": True}))
+    await fleet.until(11)
+    assert await fleet.windows("gold") == [(0, None), (10, None)]
 
 
 @rehearsed

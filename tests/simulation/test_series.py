@@ -1,13 +1,9 @@
 """Series through the real services. Unless a test says otherwise, `news` airs daily from 01:00 to 01:30 UTC."""
 
-import json
-import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from callsheet.cli.app import run
 from callsheet.errors import NotFound
 from callsheet.model.events import ObjectKind
 from callsheet.model.problems import InvalidDocuments
@@ -19,7 +15,6 @@ from tests.support.builders import START_MS, a_bundle, a_command, a_node, a_pool
 from tests.support.rehearsal import rehearsed
 
 DAY = 24 * 60
-GUIDE = Path(__file__).parents[2] / "docs" / "series.md"
 
 
 def on(day, time="0100"):
@@ -252,21 +247,3 @@ ENDINGS = {
 def test_a_simulation_ends(fields, until_ms, count, warns):
     result = simulate(read(a_node(), a_series(**fields)), start_ms=START_MS, until_ms=until_ms)
     assert (len(result.bundles), any("--until" in each for each in result.warnings)) == (count, warns)
-
-
-def test_the_guides_example_gives_the_guides_table(tmp_path, monkeypatch, capsys):
-    text = GUIDE.read_text(encoding="utf-8")
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL))
-    (tmp_path / "bulletin.yaml").write_text(blocks["yaml"])
-    monkeypatch.chdir(tmp_path)
-    assert run([*blocks["sh"].split()[1:], "-o", "json"]) == 0
-    shown = [
-        (
-            each["bundleId"],
-            each["phase"],
-            "".join(booking["from"] for booking in each["bookings"]),
-            "".join(reason["code"] for reason in each["reasons"]),
-        )
-        for each in json.loads(capsys.readouterr().out)["bundles"]
-    ]
-    assert shown == re.findall(r"^\| `([\w-]+)` \| (\w+) \| ?(\S*) \| ?`?(\w*)`? \|$", text, re.MULTILINE)

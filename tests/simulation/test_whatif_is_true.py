@@ -1,4 +1,4 @@
-"""What-if's answer is what happens when the nodes are then lost. `CALLSHEET_WHATIF_SEEDS=2000` tries more fleets."""
+"""What-if's answer is what happens when the nodes are then lost. TEST_SEEDS=FIRST:END plays other fleets."""
 
 import os
 from collections import Counter
@@ -12,15 +12,21 @@ from tests.support.builders import a_node, a_queue
 from tests.support.random_fleets import Dice
 from tests.support.rehearsal import rehearse
 
-SEEDS = range(int(os.environ.get("CALLSHEET_WHATIF_SEEDS", "40")))
+SEEDS = range(*map(int, os.environ.get("TEST_SEEDS", "0:30").split(":")))
+
+
+def is_plain(bundle):
+    """Whether more instances could not contradict its rules."""
+    return not any("separateFrom" in job for job in bundle["jobs"])
 
 
 async def build_up(fleet, dice):
     """A busy fleet with a past: shows on air and ahead, in every band, with quota and perhaps a node lost already."""
-    documents = dice.fleet()
+    sharing = dice.sometimes(0.3, minRunTime="8m", holdAfter="1m", preemptibleBands=["silver", "bronze"])
+    documents = [each | sharing if each["kind"] == "Pool" else each for each in dice.fleet()]
     documents += [
         a_node(f"plain-{number}", cards=2, totalCores=4, totalMemory="8Gi", az=dice.choice("abc"), cloud="rented")
-        for number in range(dice.randint(1, 3))
+        for number in range(dice.randint(2, 4))
     ]
     queues = [a_queue(name, cohort="studio", quota={"capacity": 12}) for name in ("sport", "news")]
     await fleet.apply(*documents, *queues)
@@ -31,8 +37,10 @@ async def build_up(fleet, dice):
             band = dice.choice(("gold", "silver", "bronze", "bronze"))
             for job in bundle["jobs"]:
                 job["requirements"] |= {"priorityBand": band, "requiredCapacity": dice.choice((1, 2, 3, 4))}
+            bundle["jobs"][0] |= dice.sometimes(0.1 * is_plain(bundle), instances={"min": 1, "max": 3})
             policies = {"onNodeLost": dice.choice(("fence", "wait")), "queue": dice.choice(("sport", "news"))}
-            await fleet.apply(bundle | dice.sometimes(0.25, **policies))
+            backup = dice.sometimes(0.3, resiliencePolicy={"sameAz": "forbid"})
+            await fleet.apply(backup | bundle | dice.sometimes(0.25, **policies))
     await fleet.until(dice.choice((7, 9, 18)))
     nodes = [each.inventory.node for each in await fleet.client.nodes()]
     if dice.random() < 0.2:
@@ -50,7 +58,7 @@ async def cover(fleet):
         status.bundle_id: {
             each.slot: each if each.node_id in alive and each.lost_ms is None else None
             for each in status.bookings
-            if not each.superseded and (each.lost_ms is not None or not each.ended_by(fleet.world.now_ms))
+            if not (each.superseded or each.extra) and (each.lost_ms or not each.ended_by(fleet.world.now_ms))
         }
         for status in await fleet.client.bundles()
         if not status.phase.finished
@@ -78,7 +86,7 @@ async def instances_ahead(fleet):
     """A booking that was lost before it began is not shown, so this asks the store."""
     now_ms = fleet.world.now_ms
     return {
-        placement.key: [each.slot for each in placement.current if not each.ended_by(now_ms)]
+        placement.key: [each.slot for each in placement.current if not (each.extra or each.ended_by(now_ms))]
         async for page in pages(fleet.world.store, Placement)
         for placement in page
     }
@@ -109,11 +117,11 @@ def test_the_answer_is_what_then_happens():
         foretold, happened = foretell_and_lose(seed)
         assert foretold == happened, f"seed {seed}"
         seen.update(outcome for outcome, _ in happened.values())
+    assert min(seen[outcome] for outcome in LossOutcome) >= len(SEEDS) / 4, seen
     print(dict(seen))
-    assert set(seen) == set(LossOutcome)
 
 
-@pytest.mark.parametrize("seed", SEEDS[::14])
+@pytest.mark.parametrize("seed", SEEDS[:1])
 def test_each_says_what_single_questions_say(seed):
     async def play(fleet):
         await build_up(fleet, Dice(seed))

@@ -1,6 +1,5 @@
 """Bundles as the entries of a calendar, and those as iCalendar (RFC 5545)."""
 
-import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
@@ -13,7 +12,9 @@ ICS_MEDIA_TYPE = "text/calendar; charset=utf-8"
 _MAX_SEQUENCE = 2**31 - 1
 _BOOKINGS_DESCRIBED = 20
 _CALLED_OFF = (Phase.REFUSED, Phase.MISSED, Phase.DELETING, Phase.DELETED)
-_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f]")
+_AS_TEXT = str.maketrans(
+    dict.fromkeys(map(chr, [*range(0x20), 0x7F]), " ") | {"\n": r"\n", "\\": r"\\", ";": r"\;", ",": r"\,"}
+)
 
 
 class Entry(NamedTuple):
@@ -57,7 +58,6 @@ def to_ics(listed: Iterable[Entry], now_ms: int) -> bytes:
     for name, text in {
         "version": "2.0",
         "prodid": "-//Callsheet//Bookings//EN",
-        "method": "PUBLISH",
         "name": "Callsheet",
         "x-wr-calname": "Callsheet",
     }.items():
@@ -67,6 +67,8 @@ def to_ics(listed: Iterable[Entry], now_ms: int) -> bytes:
         for name, value in _properties(entry, now_ms).items():
             if value is not None:
                 event.add(name, value)
+        # The library's own escaping would turn the `\N` of a path like C:\News into a line break.
+        event["description"] = icalendar.prop.vInline("\n".join(_description(entry.status)).translate(_AS_TEXT))
         calendar.add_component(event)
     if not calendar.subcomponents:  # A calendar must have some component.
         calendar.add_component(icalendar.Timezone.from_tzid("UTC"))
@@ -87,7 +89,6 @@ def _properties(entry: Entry, now_ms: int) -> dict[str, object]:
         "transp": "TRANSPARENT",  # A show does not make its reader busy.
         "location": ", ".join(entry.nodes) or None,
         "categories": [status.band.value],
-        "description": _NOT_TEXT.sub(" ", "\n".join(_description(status))),
     }
 
 

@@ -63,11 +63,14 @@ def _scenario_row(scenario: Scenario) -> list[str]:
 
 
 def _detail(impact: Impact) -> str:
+    lost = [each.message for each in impact.reasons if each.code is ReasonCode.NODE_LOST]
+    why = [each.message for each in impact.reasons if each.code not in (ReasonCode.NODE_LOST, ReasonCode.DISPLACED)]
     parts = [
         impact.displaced_by and f"makes way for {impact.displaced_by}",
         impact.moved_to and f"moves to {listed(impact.moved_to, _NAMES_SHOWN)}",
         impact.fence_wait_ms and f"starts after a fence of {format_duration(impact.fence_wait_ms)}",
-        *[reason.message for reason in impact.reasons if reason.code is not ReasonCode.DISPLACED][:2],
+        *([] if impact.displaced_by else lost[:1]),
+        *why[:1],
     ]
     return "; ".join(str(part) for part in parts if part) or NOTHING
 
