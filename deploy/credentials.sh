@@ -14,7 +14,7 @@ compose:?*)
     ;;
 kubernetes:?*)
     names=DNS:nats-0.nats,DNS:nats-1.nats,DNS:nats-2.nats,DNS:redis-0.redis,DNS:redis-1.redis,DNS:redis-2.redis
-    nats=nats-0.nats:4222,tls://nats-1.nats:4222,tls://nats-2.nats:4222
+    nats="nats-0.nats:4222,tls://nats-1.nats:4222,tls://nats-2.nats:4222"
     redis_scheme=rediss+sentinel redis=redis-0.redis:26379,redis-1.redis:26379,redis-2.redis:26379/callsheet
     wait_replicas=1
     ;;

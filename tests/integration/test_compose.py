@@ -19,7 +19,7 @@ from tests.support.live import callsheet
 from tests.support.servers import NATS_IMAGE, REDIS_IMAGE
 from tests.support.site import a_site, until
 
-pytestmark = [needs_tools, pytest.mark.asyncio(loop_scope="module")]
+pytestmark = [needs_tools, pytest.mark.timeout(600), pytest.mark.asyncio(loop_scope="module")]
 
 REPLICAS = [f"{name}-{number}" for name in service_names() for number in (1, 2)]
 READY_LINES = {"nats": "Server is ready", "redis": "Ready to accept"}
@@ -78,7 +78,7 @@ async def stack(services, tmp_path_factory):
             define(stack, name, services[name.rpartition("-")[0]], name)
         add_prometheus(stack)
         await site.start("nats", "redis", "prometheus")
-        await site.start(*REPLICAS, "fleet")
+        await stack.start(*REPLICAS, "fleet")
         yield stack
         site.assert_nothing_crashed()
 

@@ -145,8 +145,8 @@ async def test_the_pods_commands_make_a_cluster_that_agents_join_and_that_rememb
     await site.start(*NATS, *REDIS, *SENTINELS)
     for container in objects["StatefulSet", "redis"]["spec"]["template"]["spec"]["containers"]:
         assert pods.execute(f"{container['name']}-1", container["readinessProbe"]["exec"]["command"]).returncode == 0
-    await site.start("inventory-aggregator", "bundle-lifecycle")
-    await site.start("agent", "unit")
+    await pods.start("inventory-aggregator", "bundle-lifecycle")
+    await pods.start("agent", "unit")
     assert site.probe("agent", "/readyz") == (200, "ready\n")
     assert [await site.stop(name) for name in ("agent", "unit")] == [0, 0]
     site.kill("inventory-aggregator", "bundle-lifecycle", *NATS)

@@ -121,6 +121,13 @@ async def test_a_role_sends_only_on_its_own_subjects(secured, role, prefixes, ot
     assert sent == {subject for route, subject in SUBJECTS.items() if subject.startswith(prefixes) or route in others}
 
 
+async def test_the_shared_agent_role_speaks_for_any_node_and_for_nobody_else(secured):
+    subjects = {*SUBJECTS.values(), routes.REPORT.filter("virtual-0", "0"), "callsheet.events.node.lost.real"}
+    async with raw(secured, "agent") as connection:
+        sent = {each for each in subjects if not await connection.refuses(connection.publish(each, b"\xff"))}
+    assert sent == {each for each in subjects if each.startswith("callsheet.agent.")}
+
+
 @pytest.mark.parametrize(
     ("role", "readable"),
     [

@@ -16,12 +16,13 @@ import pytest
 from callsheet.cli.local.packages import NATS, REDIS, find_program
 from callsheet.cli.local.program import Program
 from callsheet.cli.local.servers import LOOPBACK
-from tests.support.site import Site
+from tests.support.site import Site, until
 
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools" / "deploy" / "bin"
 needs_tools = pytest.mark.skipif(not (TOOLS / "buf").exists(), reason="run `make deploy-tools` first")
 
+_AT_ONCE = 6
 _OWN_ADDRESS = r"0\.0\.0\.0|127\.0\.0\.1"
 
 
@@ -50,6 +51,22 @@ class Containers:
     def add(self, name: str, container: Container, argv: Sequence[str], ready: str = "^ready") -> None:
         self.all[name] = container
         self.site.programs[name] = Program(name, self._local_command(container, argv), re.compile(ready, re.MULTILINE))
+
+    async def start(self, *names: str) -> None:
+        """As an engine does, it restarts one that exits 3: on a busy machine, a server may answer too late."""
+        site = self.site
+
+        def is_ready(name: str) -> bool:
+            if site.processes[name].poll() == 3:
+                site.spawn(name)
+            assert site.processes[name].poll() in (None, 3), f"{name} has exited:\n{site.log(name)}"
+            return bool(site.programs[name].ready_line.search(site.log(name)))
+
+        for first in range(0, len(names), _AT_ONCE):
+            wave = names[first : first + _AT_ONCE]
+            for name in wave:
+                site.spawn(name)
+            await until(lambda wave=wave: sum(map(is_ready, wave)) == len(wave))
 
     def execute(self, name: str, argv: Sequence[str], stdin: str = "") -> subprocess.CompletedProcess:
         """As `docker exec` does."""

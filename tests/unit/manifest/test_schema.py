@@ -1,7 +1,8 @@
 """The JSON Schema keeps up with the reader, takes what it takes, and catches the usual slips."""
 
-import gc
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import jsonschema
@@ -10,7 +11,6 @@ import yaml
 
 from callsheet.manifest import parse
 from callsheet.manifest.schema import json_schema
-from callsheet.manifest.shapes import Shape
 from tests.support.manifests import bundle_text, node_text, problems_in, reference_examples
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
@@ -33,7 +33,14 @@ def key_sets(schema):
 
 def test_it_is_a_schema_with_exactly_the_readers_keys():
     jsonschema.Draft7Validator.check_schema(SCHEMA)
-    assert set(key_sets(SCHEMA)) == {frozenset(each._names) for each in gc.get_objects() if type(each) is Shape}
+    # In a process of its own: a service that ran in this one has hidden all objects from the collector.
+    script = """
+import gc, json
+from callsheet.manifest.shapes import Shape
+print(json.dumps([each._names for each in gc.get_objects() if type(each) is Shape]))
+"""
+    shapes = json.loads(subprocess.check_output([sys.executable, "-c", script]))
+    assert set(key_sets(SCHEMA)) == set(map(frozenset, shapes))
 
 
 UNUSUAL = [
