@@ -72,7 +72,9 @@ def turning_points(supply: Supply, placement: Placement) -> Iterator[int]:
 
 
 def _take_up(trial: Trial, spec: Spec, placement: Placement) -> Placement:
-    placement = placement.replace(generation=spec.generation, rejection=(), missed=False, held=(), displaces=())
+    placement = placement.replace(
+        generation=spec.generation, rejection=(), missed=False, held=(), displaces=(), blocked=()
+    )
     if spec.deleting or spec.arrival != placement.spec.arrival:
         history = tuple(superseded(placement.bookings, trial.now_ms))
         placement = Placement(

@@ -120,6 +120,14 @@ async def test_a_show_that_starts_while_its_drain_is_blocked_is_waited_for(fleet
 
 
 @rehearsed
+async def test_a_bundle_that_is_changed_to_fit_elsewhere_is_no_longer_blocked(fleet):
+    await fleet.apply(a_node("a"), a_node("small", totalCapacity=1), a_bundle(capacity=4, start=10))
+    await fleet.client.drain("a")
+    await fleet.apply(a_bundle(capacity=1, start=10))
+    assert (await places(fleet), [each.waiting for each in await fleet.client.pools()]) == (["small"], [0])
+
+
+@rehearsed
 async def test_a_booking_that_moves_before_it_starts_is_never_shown_as_stopping(fleet):
     await fleet.apply(a_node("a"), a_bundle(start=10, stop=20))
     await fleet.apply(a_node("b"))
