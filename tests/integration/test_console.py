@@ -98,8 +98,11 @@ def test_a_show_is_booked_seen_on_the_timeline_and_moves_when_its_node_is_lost(l
         go(page, "Schedule")
         before = point_at_gold(page)
         expect(page.locator(".tip")).to_contain_text("main on doomed")
-        api.post("/v1/nodes/spare/uncordon")
 
+    expect(page.locator(".tip")).to_contain_text("Its node is lost")
+    expect(page.locator(".rundown section", has_text="Needs attention")).to_contain_text("show")
+    expect(page.locator(".rundown")).to_contain_text("Nothing is on air.")
+    api.post("/v1/nodes/spare/uncordon")
     expect(page.get_by_role("link", name="Nodes up")).to_contain_text("4of 5")
     eventually(lambda: point_at_gold(page) > before + ROW_PX)
     expect(page.locator(".tip")).to_contain_text("main on spare")

@@ -148,7 +148,7 @@ def test_a_show_is_planned_applied_extended_and_deleted(api):
     assert api.get("/v1/bundles/own/wait?for=running&timeout=90s").json()["reached"]
     assert not api.get("/v1/bundles/own/wait?for=completed&timeout=10ms").json()["reached"]
     stop = api.get("/v1/bundles/own").json()["stop"]
-    assert api.post("/v1/bundles/own/extend", json={"by": "30m"}).json()["bundles"][0]["bookings"][0]["to"] > stop
+    assert api.post("/v1/bundles/own/extend?by=30m").json()["bundles"][0]["bookings"][0]["to"] > stop
     assert b"SUMMARY:own" in api.get("/v1/calendar.ics?pool=spare").content
     assert api.post("/v1/nodes/spare/drain?dryRun=true&force=true").json()["result"] == "blocked"
     assert [api.delete("/v1/bundles/own").json()["result"] for _ in range(2)] == ["deleted", "absent"]

@@ -19,13 +19,13 @@ from callsheet_gateway.api.common import Answer, Connected, Paged, the_one
 
 router = APIRouter(tags=["audit"])
 
-_Lost = Annotated[str, StringConstraints(pattern="^(node|az|cloud)=.+$", max_length=1000)]
+_Lost = Annotated[str, StringConstraints(pattern="^(node|az|cloud)=.+$", max_length=300)]
 
 
 @router.get("/whatif", response_model=schemas.OneLoss | schemas.EachLoss)
 async def what_if(
     client: Connected,
-    lose: Annotated[list[_Lost] | None, Query(max_length=1000, description="All of it is lost at once.")] = None,
+    lose: Annotated[list[_Lost] | None, Query(max_length=100, description="All of it is lost at once.")] = None,
     each: Annotated[FailureDomain | None, Query(description="Lose each one alone.")] = None,
 ) -> Response:
     """Which bundles would stay on air, recover or go dark. Changes nothing."""

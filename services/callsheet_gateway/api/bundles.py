@@ -4,7 +4,6 @@ import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel, ConfigDict, Field
 
 from callsheet.client.calendar import Entry, entries, to_ics
 from callsheet.client.waiting import await_phase, has_reached
@@ -35,18 +34,12 @@ router = APIRouter(tags=["bundles"])
 _LONGEST_WAIT_MS = 5 * MINUTE_MS
 
 
-class Extension(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    by: Duration = Field(examples=["30m"])
-
-
 @router.get("/bundles", response_model=schemas.BundlePage)
 async def list_bundles(
     client: Connected,
     fleet: TheFleet,
     page: Paged,
-    ids: Annotated[list[Name] | None, Query(alias="id", max_length=1000, description="Only these.")] = None,
+    ids: Annotated[list[Name] | None, Query(alias="id", max_length=500, description="Only these.")] = None,
     wide: Annotated[bool, Query(description="Add the keys that a timeline needs.")] = False,
 ) -> Response:
     """Bundles by id. A page may be short, or empty, and still have a `nextCursor`."""
@@ -90,9 +83,9 @@ async def wait_for_bundle(
 
 
 @router.post("/bundles/{id}/extend", response_model=schemas.Verdicts)
-async def extend_bundle(client: Connected, id: Id, extension: Extension) -> Response:
+async def extend_bundle(client: Connected, id: Id, by: Annotated[Duration, Query(examples=["30m"])]) -> Response:
     """Move the stop of every job that ends with the bundle. Each call extends it again."""
-    if not (by_ms := parse_duration_ms(extension.by)):
+    if not (by_ms := parse_duration_ms(by)):
         raise InvalidInput("by: it must be longer than zero")
     return Answer({"bundles": [verdict_json(await client.extend(id, by_ms))]})
 

@@ -32,7 +32,7 @@ _DOCUMENT = {"type": "object", "required": ["kind"], "properties": {"kind": {"ty
 _BODY = {
     "requestBody": {
         "required": True,
-        "description": "Manifests, as in a file: YAML, JSON or JSON Lines, whatever the content type says.",
+        "description": "Manifests as YAML, JSON or JSON Lines. `callsheet schema` prints their JSON Schema.",
         "content": {
             "application/json": {
                 "schema": {"anyOf": [_DOCUMENT, {"type": "array", "items": _DOCUMENT}]},

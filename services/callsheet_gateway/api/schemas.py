@@ -119,6 +119,7 @@ class Scheduled(Bundle):
 
 class WideBundle(Scheduled):
     bookings: list[WideBooking]  # type: ignore[assignment]
+    lost: list[WideBooking]
 
 
 class BundlePage(Page):

@@ -25,24 +25,24 @@ def bundle_json(status: BundleStatus) -> Json:
 
 def wide_bundle_json(status: BundleStatus) -> Json:
     """With all that a timeline draws."""
-    lost = {booking.serial: booking.lost_ms for booking in status.lost}
     return bundle_json(status) | {
         "pool": status.pool,
         "queue": status.queue,
         "band": status.band.value,
         "start": utc(status.start_ms),
         "stop": utc(status.stop_ms),
-        "bookings": [
-            booking_json(booking)
-            | {
-                "serial": booking.serial,
-                "capacity": from_milli(booking.capacity_milli),
-                "gpuShare": from_milli(booking.gpu_share_milli) or None,
-                "superseded": booking.superseded,
-                "lostSince": utc(lost.get(booking.serial, booking.lost_ms)),
-            }
-            for booking in status.bookings
-        ],
+        "bookings": list(map(_wide_booking_json, status.bookings)),
+        "lost": list(map(_wide_booking_json, status.lost)),
+    }
+
+
+def _wide_booking_json(booking: Booking) -> Json:
+    return booking_json(booking) | {
+        "serial": booking.serial,
+        "capacity": from_milli(booking.capacity_milli),
+        "gpuShare": from_milli(booking.gpu_share_milli) or None,
+        "superseded": booking.superseded,
+        "lostSince": utc(booking.lost_ms),
     }
 
 

@@ -1,6 +1,6 @@
 // Where each booking stands from top to bottom. It changes with the data, and never with panning or zooming.
 
-import { counted, tally } from "./widgets.js";
+import { counted, tally, withLost } from "./widgets.js";
 
 export const LANE = 24;
 const GROUP_HEIGHT = 30;
@@ -58,7 +58,7 @@ const windowsByBundle = new WeakMap();
 function windowsOf(bundle) {
   if (!windowsByBundle.has(bundle)) {
     const windowOf = (booking) => ({ bundle, booking, from: Date.parse(booking.from), to: booking.to ? Date.parse(booking.to) : Infinity });
-    windowsByBundle.set(bundle, bundle.bookings.map(windowOf));
+    windowsByBundle.set(bundle, withLost(bundle).map(windowOf));
   }
   return windowsByBundle.get(bundle);
 }

@@ -115,6 +115,10 @@ export function whenText({ start, stop, bookings, phase }) {
   return start ? `From ${momentText(start)}` : phase === "pending" ? "As soon as it fits" : "–";
 }
 
+/** A booking that awaits a replacement is shown whole, to mark what is missing. */
+export const withLost = ({ bookings, lost }) =>
+  [...bookings.filter(({ serial }) => !lost.some((each) => each.serial === serial)), ...lost];
+
 export function nodesText(bundle) {
   const ids = [...new Set(bundle.bookings.filter((each) => !each.superseded).map((each) => each.nodeId))];
   return ids.slice(0, 3).join(", ") + (ids.length > 3 ? ` +${ids.length - 3}` : "") || "–";

@@ -8,6 +8,8 @@ const SHORTEST_REST_MS = 200;
 /** It rests this many times as long as a read took, so that an open console costs a busy fleet little. */
 const REST_PER_READ = 4;
 const RETRY_MS = 2000;
+/** No event tells what a restore or a failover of the store has undone. */
+const REREAD_MS = 5 * 60 * 1000;
 
 /** Raises `change` when bundles or nodes have changed, `news` on any event, and `link` when `trouble` has changed. */
 export const live = Object.assign(new EventTarget(), {
@@ -84,6 +86,14 @@ async function catchUp(signal) {
   stale.other = false;
 }
 
+async function readEverything(signal) {
+  await Promise.all([readBundles(null, signal), readNodes(null, signal)]);
+  stale.usage.clear();
+  live.loaded = true;
+  setTrouble(null);
+  for (const type of ["change", "news"]) live.dispatchEvent(new Event(type));
+}
+
 function hear({ kind, name }) {
   if (kind === "bundle" || kind === "node") stale[`${kind}s`].add(name);
   else stale.other = true;
@@ -94,12 +104,11 @@ async function follow(link) {
   await signIn();
   const stream = await request("GET", "events/stream", { signal: link.signal });
   readEvents(stream, hear).catch(() => {}).then(() => link.abort());
-  await Promise.all([readBundles(null, link.signal), readNodes(null, link.signal)]);
-  stale.usage.clear();
-  live.loaded = true;
-  setTrouble(null);
-  for (const type of ["change", "news"]) live.dispatchEvent(new Event(type));
-  while (!link.signal.aborted) {
+  for (let rereadAt = 0; !link.signal.aborted;) {
+    if (performance.now() >= rereadAt) {
+      await readEverything(link.signal);
+      rereadAt = performance.now() + REREAD_MS;
+    }
     const began = performance.now();
     await catchUp(link.signal);
     await pause(Math.min(10000, Math.max(SHORTEST_REST_MS, REST_PER_READ * (performance.now() - began))));

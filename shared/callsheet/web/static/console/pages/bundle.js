@@ -2,7 +2,7 @@
 
 import { fill, h } from "../../dom.js";
 import { momentText, windowText } from "../../time.js";
-import { badge, bandTag, card, facts, holdingsText, jobText, notice, pairs, reasonList, table, whenText } from "../../widgets.js";
+import { badge, bandTag, card, facts, holdingsText, jobText, notice, pairs, reasonList, table, whenText, withLost } from "../../widgets.js";
 import { at, get, send } from "../api.js";
 import { keepRead } from "../live.js";
 import { action, bundleLink, confirmThen, crumb, failure, heading, historyCard, loading, nodeLink } from "../parts.js";
@@ -21,7 +21,7 @@ export function bundlePage({ signal, id }) {
   async function read() {
     const [detail, { bundles: [wide] }] = await Promise.all([get(at("bundles", id)), get("bundles", { id, wide: true })]);
     const explanation = detail.phase === "pending" ? await get(at("bundles", id, "explain")) : null;
-    return { ...detail, bookings: wide?.bookings ?? detail.bookings, explanation };
+    return { ...detail, bookings: wide ? withLost(wide) : detail.bookings, explanation };
   }
 
   keepRead(signal, read, (bundle, error) => {
@@ -102,8 +102,7 @@ function extend({ bundleId, stop }) {
   const field = h("input", { value: "30m", required: true });
   const body = [h("p.muted", `It now stops at ${momentText(stop)}.`), h("label.field", "By", field)];
   confirmThen({ title: `Extend ${bundleId}`, body, verb: "Extend" }, async () => {
-    const options = { body: JSON.stringify({ by: field.value }), type: "application/json" };
-    const { bundles: [verdict] } = await send("POST", at("bundles", bundleId, "extend"), options);
+    const { bundles: [verdict] } = await send("POST", at("bundles", bundleId, "extend"), { query: { by: field.value } });
     return verdict.result === "rejected" && h(".stack", notice("bad", "It cannot be extended."), reasonList(verdict.reasons));
   });
 }

@@ -8,7 +8,7 @@ import { now } from "../api.js";
 import { live, whileLive } from "../live.js";
 
 const LISTED = 8;
-const ON_AIR = ["starting", "running", "degraded", "stopping"];
+const ON_AIR = ["starting", "running", "stopping"];
 const WORST_FIRST = ["degraded", "failed", "pending", "missed", "refused"];
 const RECENT_MS = 24 * 3600 * SECOND;
 
@@ -16,6 +16,7 @@ const RECENT_MS = 24 * 3600 * SECOND;
 let timeline;
 
 const startOf = (bundle) => Date.parse(bundle.start ?? bundle.bookings[0]?.from);
+const isCurrent = ({ from, to }) => Date.parse(from) <= now() && !(Date.parse(to) <= now());
 
 export function schedulePage({ signal }) {
   timeline ??= createTimeline({
@@ -29,7 +30,10 @@ export function schedulePage({ signal }) {
   function summarise() {
     const [bundles, nodes] = [[...live.bundles.values()], [...live.nodes.values()]];
     const inPhase = (...phases) => bundles.filter((bundle) => phases.includes(bundle.phase));
-    const [onAir, booked, pending, degraded] = [inPhase(...ON_AIR), inPhase("booked"), inPhase("pending"), inPhase("degraded")];
+    const [pending, degraded] = [inPhase("pending"), inPhase("degraded")];
+    // A degraded bundle may be on air, yet to start, or without any booking.
+    const onAir = [...degraded.filter((bundle) => bundle.bookings.some(isCurrent)), ...inPhase(...ON_AIR)];
+    const booked = [...degraded.filter((bundle) => bundle.bookings.length && startOf(bundle) > now()), ...inPhase("booked")];
     const lost = nodes.filter((node) => !node.reachable).length;
     const troubled = WORST_FIRST.flatMap((phase) => inPhase(phase)).filter((each) => !(Date.parse(each.stop) < now() - RECENT_MS));
     const next = booked.map((bundle) => [startOf(bundle), bundle]).sort(([a], [b]) => a - b).map(([, bundle]) => bundle);
