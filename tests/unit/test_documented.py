@@ -60,3 +60,13 @@ def test_every_public_name_is_documented_and_can_be_imported():
     assert first_column("python.md", "Names") == sorted(callsheet.__all__)
     assert all(getattr(callsheet, name) for name in callsheet.__all__)
     assert not hasattr(callsheet, "Worker")
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall("^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings], path
