@@ -41,7 +41,7 @@ def leave_drained_nodes(trial: Trial, placement: Placement) -> Placement:
         wanted = draft(trial, placement.spec, placement)
         movers = [task.leaving() for task in wanted.as_booked() if task.replica in replicas and leaves(task.previous)]
         placed = relocate(Case(trial, wanted, inherits_quota=True), movers, may_follow, overlap=not fenced)
-        placement = placed.placement or placement
+        placement = placed.or_retried(placement)
         trial.put(placement)
         if len(replicas) == 1:
             blocked = blocked or placed.reasons

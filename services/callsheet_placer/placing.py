@@ -20,6 +20,10 @@ class Placed(NamedTuple):
     reasons: tuple[Reason, ...] = ()
     retry_ms: int | None = None
 
+    def or_retried(self, old: Placement) -> Placement:
+        """The new placement, or the old one with its earliest time to try again."""
+        return self.placement or old.replace(retry_ms=min(filter(None, (old.retry_ms, self.retry_ms)), default=None))
+
 
 def place(
     case: Case, tasks: Sequence[Task], *, displace: bool = True, gap: bool = False, overlap: bool = False

@@ -33,7 +33,7 @@ def repair(trial: Trial, placement: Placement) -> Placement:
         ]
         if movers:
             placed = relocate(Case(trial, wanted, inherits_quota=True), movers, lambda _: True)
-            placement = placed.placement or placement.replace(retry_ms=placed.retry_ms)
+            placement = placed.or_retried(placement)
             no_room = placed.reasons or no_room
             trial.put(placement)
     if not (left := stranded(trial, placement)):

@@ -2,7 +2,7 @@ from callsheet.model.drain import DrainStep
 from callsheet.model.events import ObjectKind
 from callsheet.model.records import Placement
 from callsheet.simulation.script import simulate
-from tests.support.builders import START_MS, a_bundle, a_job, a_node, at, at_ms, read
+from tests.support.builders import START_MS, a_bundle, a_job, a_node, a_pool, at, at_ms, read
 from tests.support.rehearsal import rehearsed
 
 BACKUP_ELSEWHERE = {"resiliencePolicy": {"sameAz": "forbid"}}
@@ -125,6 +125,15 @@ async def test_a_bundle_that_is_changed_to_fit_elsewhere_is_no_longer_blocked(fl
     await fleet.client.drain("a")
     await fleet.apply(a_bundle(capacity=1, start=10))
     assert (await places(fleet), [each.waiting for each in await fleet.client.pools()]) == (["small"], [0])
+
+
+@rehearsed
+async def test_a_drain_goes_on_once_a_victim_has_had_its_minimum_run(fleet):
+    await fleet.apply(a_pool(minRunTime="5m"), a_node("a"), a_bundle(capacity=8))
+    await fleet.apply(a_node("b"), a_bundle("filler", capacity=8, band="bronze"))
+    await fleet.client.drain("a")
+    await fleet.until(6)
+    assert (await places(fleet), await fleet.windows()) == (["a", "b"], [(0, 5), (5, None)])
 
 
 @rehearsed
