@@ -73,7 +73,7 @@ class Draft:
         for _, booking in by_slot.values():  # New elastic extras.
             bookings.append(booking.replace(serial=serial))
             serial += 1
-        kept = [*self.settled, *history]
+        kept = _making_way([*self.settled, *history], bookings, self.now_ms)
         return self.placement.replace(
             spec=self.spec,
             bookings=(
@@ -179,6 +179,12 @@ class _Wanted:
         if (task.to_ms is not None and task.to_ms <= from_ms) or (old.cut_short and old.ended_by(from_ms)):
             return None
         return replace(task, from_ms=from_ms, window=Window.of(from_ms, task.to_ms, self._result.now_ms))
+
+
+def _making_way(kept: list[Booking], bookings: list[Booking], now_ms: int) -> list[Booking]:
+    """An agent runs an instance only once, so a job cannot wait for a replacement on its own node."""
+    places = {(each.slot, each.node_id) for each in bookings} if kept else ()
+    return [each.cut_at(now_ms) if each.superseded and (each.slot, each.node_id) in places else each for each in kept]
 
 
 def _place(booking: Booking) -> object:

@@ -109,3 +109,15 @@ async def test_a_failover_holds_up_neither_a_running_fenced_job_nor_a_new_one(st
     assert stage.runs_on("new") == ["a"]
     await sleep(15)
     assert stage.processes() == before
+
+
+@staged
+async def test_a_job_that_is_drained_back_to_its_first_node_does_not_wait_for_itself(stage):
+    await stage.apply(a_node("a"), a_bundle(launch=LAUNCH))
+    await stage.apply(a_node("b"))
+    stage.machines["b"].cut_power()
+    await stage.client.drain("a")
+    await stage.client.uncordon("a")
+    await sleep(15)
+    (node,) = await stage.client.nodes("a")
+    assert (stage.runs_on(), len(node.inventory.jobs), await stage.phase()) == (["a"], 1, "running")
