@@ -5,11 +5,12 @@ Every replica sees the whole fleet, so a backup can go to another replica's pool
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from callsheet.kit.view import Surroundings, View
 from callsheet.model.base import Record, RecordT
+from callsheet.model.bundle import Bundle
 from callsheet.model.events import ObjectKind
 from callsheet.model.pool import Pool
 from callsheet.model.queue import Queue
@@ -19,9 +20,11 @@ from callsheet_placer.judging import is_waiting, turning_points
 from callsheet_placer.ledger.axis import ALWAYS, Window
 from callsheet_placer.ledger.hold import Hold
 from callsheet_placer.search.supply import Supply
-from callsheet_placer.sharing.holding import starves_at_ms
+from callsheet_placer.sharing.holding import is_starving, starves_at_ms
 from callsheet_placer.upkeep import lacks_parts
-from callsheet_placer.waiting import Waiter, WaitingRoom
+from callsheet_placer.waiting import Freed, Waiter, WaitingRoom
+
+_ASKED_TO_HOLD = 4
 
 
 class _Arrival(NamedTuple):
@@ -43,7 +46,8 @@ class Desk(View):
         self._freed: list[tuple[str, Window]] = []
         self._arrivals: defaultdict[str, list[_Arrival]] = defaultdict(list)
         self._woken: defaultdict[str, list[Waiter]] = defaultdict(list)
-        self._awake: set[Waiter] = set()
+        self._awake: dict[Waiter, Freed | None] = {}
+        """With the freed room, where nothing else has woken them."""
         self._loosened_queues: set[str] = set()
         self._alarms: list[tuple[int, str, int]] = []
         """A time, a bundle, and the revision of its placement that asked for it."""
@@ -139,13 +143,21 @@ class Desk(View):
         self._freed += [(hold.booking.node_id, hold.window) for hold in gone]
         self._loosened_queues.update(hold.owner.queue for hold in gone if hold.owner.queue)
         if old and old.held and not (new and new.held):
-            self._wake(*self.waiting.heads_in_pool(old.spec.bundle.pool))
+            self._wake(*self._next_to_hold(old.spec.bundle))
         if new:
             self._look_after(new)
         if next_in_line := self.waiting.update(bundle_id, new if new and is_waiting(new) else None):
             self._wake(next_in_line)
         if old and (new is None or new.generation < old.generation):
             self._queue_if_undecided(bundle_id)
+
+    def _next_to_hold(self, holder: Bundle) -> list[Waiter]:
+        """A few, since there may be no room to hold for the first."""
+        peers = (each for each in self.waiting.heads_in_pool(holder.pool) if each.band_rank == holder.band.rank)
+        waiting = ((each, self._placements.get(each.bundle_id)) for each in peers)
+        now_ms = self.ledger.now_ms
+        starving = (each for each, one in waiting if one and not one.held and is_starving(self.supply, one, now_ms))
+        return heapq.nsmallest(_ASKED_TO_HOLD, starving)
 
     def _wake_holders(self, changed: Iterable[Hold]) -> None:
         """Room is held from when the bookings in the way end, so it must follow them."""
@@ -174,17 +186,25 @@ class Desk(View):
             spec = self._specs[bundle_id]
             heapq.heappush(self._arrivals[spec.shard], _Arrival(spec.generation, bundle_id, spec.bundle.band.rank))
 
-    def _wake(self, *waiters: Waiter) -> None:
+    def _wake(self, *waiters: Waiter, by: Freed | None = None) -> None:
         for waiter in waiters:
             if waiter not in self._awake:
-                self._awake.add(waiter)
                 heapq.heappush(self._woken[waiter.shard], waiter)
+            earlier = self._awake.get(waiter, ())
+            self._awake[waiter] = None if by is None or earlier is None else (*earlier, *by)
+
+    def _first_waiter(self, shards: Collection[str]) -> Waiter | None:
+        while waiter := min((each[0] for shard, each in self._woken.items() if each and shard in shards), default=None):
+            if (freed := self._awake[waiter]) is None or self.waiting.is_still_helped(waiter.bundle_id, freed):
+                break
+            del self._awake[heapq.heappop(self._woken[waiter.shard])]
+        return waiter
 
     def _next_turn(self, *, take: bool) -> Work | None:
         """New specs go in the order of submission. Whoever waits goes before them, unless of a lower band."""
         self._tidy()
         held = self.surroundings.held_shards()
-        waiter = min((queue[0] for shard, queue in self._woken.items() if queue and shard in held), default=None)
+        waiter = self._first_waiter(held)
         arrivals = [(queue[0], shard) for shard, queue in self._arrivals.items() if queue and shard in held]
         if arrivals:
             arrival, shard = min(arrivals)
@@ -193,13 +213,14 @@ class Desk(View):
                     heapq.heappop(self._arrivals[shard])
                 return Work(shard, ObjectKind.BUNDLE, arrival.bundle_id)
         if waiter and take:
-            self._awake.remove(heapq.heappop(self._woken[waiter.shard]))
+            del self._awake[heapq.heappop(self._woken[waiter.shard])]
         return Work(waiter.shard, ObjectKind.BUNDLE, waiter.bundle_id) if waiter else None
 
     def _tidy(self) -> None:
         if self._freed:
             freed, self._freed = self._freed, []
-            self._wake(*self.waiting.heads_helped_by(freed) if self.waiting else ())
+            for waiter, helpful in self.waiting.heads_helped_by(freed) if self.waiting else ():
+                self._wake(waiter, by=helpful)
         while self._loosened_queues:
             name = self._loosened_queues.pop()
             members = self.supply.circle(self.supply.queues[name]) if name in self.supply.queues else ()

@@ -10,12 +10,16 @@ from typing import NamedTuple
 from callsheet.model.bundle import Bundle
 from callsheet.model.records import Placement
 from callsheet.model.windows import begins_ms, job_window
-from callsheet_placer.ledger.axis import Window
+from callsheet_placer.ledger.axis import FOREVER, Window
+from callsheet_placer.ledger.hold import Hold
 from callsheet_placer.ledger.layout import CAPACITY, CORES, MEMORY
 from callsheet_placer.search.need import Need
 from callsheet_placer.search.supply import Supply
 
 _NODES_WORTH_CHECKING = 16
+
+Freed = Sequence[tuple[str, Window]]
+"""Nodes that have more room, and when."""
 
 
 class Waiter(NamedTuple):
@@ -95,17 +99,25 @@ class WaitingRoom:
         new = self._join(placement) if placement else None
         return old.head() if old and was_head and old.members and old is not new else None
 
-    def heads_helped_by(self, freed: Sequence[tuple[str, Window]]) -> Iterator[Waiter]:
-        """Of the lines that might fit, now that these nodes have more room in these windows."""
+    def heads_helped_by(self, freed: Freed) -> Iterator[tuple[Waiter, Freed | None]]:
+        """Of the lines that might fit now, each with what may help it, or None if that is too much to check."""
         by_pool: defaultdict[str, list[tuple[str, Window]]] = defaultdict(list)
         for node_id, window in dict.fromkeys(freed):
             if record := self._ledger.nodes.get(node_id):
                 by_pool[record.node.pool].append((node_id, window))
         for pool, here in by_pool.items():
-            lines = self._by_pool.get(pool, ())
-            has_room = cache(self._has_room)
-            few = len(here) <= _NODES_WORTH_CHECKING
-            yield from (line.head() for line in lines if not few or self._helps(line, pool, here, has_room))
+            lines, has_room = self._by_pool.get(pool, ()), cache(self._has_room)
+            if len(here) > _NODES_WORTH_CHECKING:
+                yield from ((line.head(), None) for line in lines)
+            else:
+                yield from ((line.head(), here) for line in lines if self._helps(line, pool, here, has_room))
+
+    def is_still_helped(self, bundle_id: str, freed: Freed) -> bool:
+        """Those whose turn was earlier may have taken the room."""
+        line, nodes = self._line_of.get(bundle_id), self._ledger.nodes
+        return line is not None and any(
+            self._helps(line, nodes[each[0]].node.pool, [each], self._has_room) for each in freed if each[0] in nodes
+        )
 
     def _join(self, placement: Placement) -> _Line:
         spec, bundle, partly_booked = (
@@ -124,14 +136,15 @@ class WaitingRoom:
         heapq.heappush(line.order, waiter)
         return line
 
-    def _helps(self, line: _Line, pool: str, freed: list[tuple[str, Window]], has_room: "_Peek") -> bool:
+    def _helps(self, line: _Line, pool: str, freed: Freed, has_room: "_Peek") -> bool:
         bundle, now_ms = line.bundle, self._ledger.now_ms
         began_ms = begins_ms(bundle, now_ms)
         # Such a bundle may need less than its whole window: a gap, or only what it has lost.
-        briefly = line.partly_booked or bundle.band in self._supply.pool(bundle.pool).preemptible_bands
+        windows = [Window.of(*job_window(bundle, job, began_ms), now_ms) for _, job in bundle.replica_jobs()]
+        preemptible = bundle.band in self._supply.pool(bundle.pool).preemptible_bands
+        briefly = line.partly_booked or (preemptible and any(each.end == FOREVER for each in windows))
         own = {hold.booking.node_id for hold in self._ledger.of_bundle(bundle.bundle_id)} if line.partly_booked else ()
-        for (_, job), (job_pool, need) in zip(bundle.replica_jobs(), line.needs, strict=True):
-            window = Window.of(*job_window(bundle, job, began_ms), now_ms)
+        for window, (job_pool, need) in zip(windows, line.needs, strict=True):
             if job_pool != pool or window.start >= window.end:
                 continue
             least = Window(window.start, max(window.start, now_ms) + 1) if briefly else window
@@ -139,18 +152,47 @@ class WaitingRoom:
                 if gained.overlaps(window) and (
                     node_id in own
                     or _covers(has_room(pool, node_id, least), need)
-                    or self._may_give_way(node_id, bundle)
+                    or self._may_be_cleared(node_id, line, least, need)
                 ):
                     return True
         return False
 
-    def _may_give_way(self, node_id: str, bundle: Bundle) -> bool:
-        """Whether the node has holds that might not stand in this bundle's way."""
+    def _may_be_cleared(self, node_id: str, line: _Line, window: Window, need: Need) -> bool:
+        """Whether the node could have room once all is gone that might not stand in this bundle's way."""
+        ledger, holds = self._ledger, self._ledger.on_node(node_id)
+        if not (ledger.reserved or node_id in ledger.nodes_with[None] or self._has_lesser_work(node_id, line.bundle)):
+            return False
+        head, start_ms = line.head(), max(window.start, ledger.now_ms)
+        during = [hold for hold in holds if hold.window.overlaps(window)]
+        firm = [hold for hold in during if not self._may_give_way(hold, line, head)]
+        if len(firm) == len(during):
+            return False
+        node = ledger.nodes[node_id].node
+        for at_ms in {max(start_ms, hold.window.start) for hold in firm}:
+            there = [hold.booking for hold in firm if hold.window.start <= at_ms < hold.window.end]
+            idle = len(node.gpus) - len({card for each in there for card in each.gpus})
+            shared = len(node.gpus) - len({card for each in there if not each.gpu_share_milli for card in each.gpus})
+            free = node.usable_capacity_milli - sum(each.capacity_milli for each in there)
+            if need.capacity > max(0, free) or need.cards > max(0, idle) or (need.share and not shared):
+                return False
+        return True
+
+    def _has_lesser_work(self, node_id: str, bundle: Bundle) -> bool:
         ledger = self._ledger
-        if node_id in ledger.nodes_with[None] or any(hold.booking.node_id == node_id for hold in ledger.reserved):
-            return True
         bands = self._supply.pool(ledger.nodes[node_id].node.pool).preemptible_bands
         return any(node_id in ledger.nodes_with[band] for band in bands if bundle.queue or band.rank > bundle.band.rank)
+
+    def _may_give_way(self, hold: Hold, line: _Line, head: Waiter) -> bool:
+        """It errs towards yes."""
+        other = hold.owner
+        lent = line.bundle.queue is not None and other.queue not in (None, line.bundle.queue)
+        if hold.booking.extra or (self._supply.may_lose(hold) and (lent or other.band.rank > head.band_rank)):
+            return True
+        if not hold.reserved:
+            return False
+        later = (head.band_rank, head.arrival) > (other.band.rank, other.arrival)
+        preemptible = line.bundle.band in self._supply.pool(line.bundle.pool).preemptible_bands
+        return line.partly_booked or not later or (preemptible and head.band_rank > other.band.rank)
 
     def _has_room(self, pool: str, node_id: str, window: Window) -> Need:
         """The most that one job could have of the node."""

@@ -1,5 +1,6 @@
 """A booking as the ledger keeps it."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,6 +8,9 @@ from callsheet.model.booking import Booking
 from callsheet.model.bundle import Band, Replica
 from callsheet.model.records import Spec
 from callsheet_placer.ledger.axis import Window
+
+Size = Sequence[int]
+"""Capacity, memory, cores, and cards that are held whole or in part."""
 
 
 class Owner(NamedTuple):
@@ -39,3 +43,9 @@ class Hold:
     def is_charged(self) -> bool:
         """A job that is being replaced is charged once, and a lost one keeps its charge for the replacement."""
         return self.owner.queue is not None and not self.booking.superseded
+
+
+def size_of(holds: Iterable[Hold]) -> Size:
+    bookings = (hold.booking for hold in holds)
+    sizes = ((each.capacity_milli, each.memory_bytes, len(each.cores), len(each.gpus)) for each in bookings)
+    return [sum(amounts) for amounts in zip((0, 0, 0, 0), *sizes, strict=True)]

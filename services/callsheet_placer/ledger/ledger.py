@@ -10,7 +10,7 @@ from callsheet.model.bundle import Band
 from callsheet.model.records import NodeRecord, Placement, SetAside
 from callsheet_placer.ledger.axis import FOREVER, Window
 from callsheet_placer.ledger.columns import Columns
-from callsheet_placer.ledger.hold import Hold, Owner
+from callsheet_placer.ledger.hold import Hold, Owner, Size, size_of
 from callsheet_placer.ledger.usage import Usage
 
 
@@ -25,6 +25,7 @@ class Ledger:
         self.nodes_with: defaultdict[Band | None, Counter[str]] = defaultdict(Counter)
         """Where each band has holds. None stands for elastic extras."""
         self._on_node: defaultdict[str, dict[Hold, None]] = defaultdict(dict)
+        self._largest: dict[str, Size] = {}
         self._of_bundle: dict[str, dict[int, Hold]] = {}
         self._ends: list[tuple[int, int, Hold]] = []
         self._tickets = itertools.count()
@@ -44,6 +45,15 @@ class Ledger:
 
     def of_bundle(self, bundle_id: str) -> Collection[Hold]:
         return self._of_bundle.get(bundle_id, {}).values()
+
+    def largest_on(self, node_id: str) -> Size:
+        """The most of each amount that any one bundle has of the node, over all time."""
+        if node_id not in self._largest:
+            by_bundle: defaultdict[str, list[Hold]] = defaultdict(list)
+            for hold in self.on_node(node_id):
+                by_bundle[hold.owner.bundle_id].append(hold)
+            self._largest[node_id] = list(map(max, zip(size_of(()), *map(size_of, by_bundle.values()), strict=True)))
+        return self._largest[node_id]
 
     def set_node(self, node_id: str, record: NodeRecord | None) -> None:
         old, holds = self.nodes.get(node_id), self.on_node(node_id)
@@ -123,6 +133,7 @@ class Ledger:
             self.reserved[hold] = None
         if hold.is_on_node:
             self._on_node[hold.booking.node_id][hold] = None
+            self._largest.pop(hold.booking.node_id, None)
             self.nodes_with[None if hold.booking.extra else hold.owner.band][hold.booking.node_id] += 1
             if columns := self._built_columns(hold):
                 columns.add(hold)
@@ -138,6 +149,7 @@ class Ledger:
         if hold.is_on_node:
             node_id, counts = hold.booking.node_id, self.nodes_with[None if hold.booking.extra else hold.owner.band]
             del self._on_node[node_id][hold]
+            self._largest.pop(node_id, None)
             counts[node_id] -= 1
             if not counts[node_id]:
                 del counts[node_id]

@@ -33,20 +33,22 @@ class Displacer:
         self._may_reclaim = account is not None and account.may_reclaim(self._asked)
         self._cohort = {each.name: each for each in account.circle if each is not account.queue} if account else {}
         self._is_borrowing = cache(self._borrows)
+        self._verdicts: dict[Hashable, bool] = {}
         self._sheltered: set[str | None] = set()
         """Queues whose work may only be taken while they borrow."""
 
     def node_ids(self) -> list[str]:
         """Where there may be something to take."""
         case = self._case
-        bands = [band for band in Band if self._cohort or band.rank > case.owner.band.rank]
+        bands = [band for band in Band if self._has_lent() or band.rank > case.owner.band.rank]
         pools = [case.supply.pool(name) for name in case.owner.pools]
         bands = [band for band in bands if any(band in pool.preemptible_bands for pool in pools)]
         return [node_id for band in (None, *bands) for node_id in case.ledger.nodes_with[band]]
 
     def find(self) -> tuple[dict[Task, Booking], list[Victim]] | None:
         case, node_ids = self._case, self.node_ids()
-        if not node_ids and not case.account:
+        # What holds its quota may be lost, or in other pools where other bands are preemptible.
+        if not node_ids and not (case.account and (self._has_lent() or case.account.has_lesser_work(case.owner.band))):
             return None
         # Any number of extras does less harm than one bundle.
         if found := self.among_extras():
@@ -55,6 +57,7 @@ class Displacer:
         # Work within its own quota would only reclaim in its turn, so that one more would have to make way.
         if found and case.account and self._cohort and self._may_reclaim and case.fit(self._tasks).excess:
             self._sheltered = {*self._cohort, *[case.owner.queue] * case.account.owns(self._asked)}
+            self._verdicts.clear()
             if self._within_quota_after_all(found[1]):
                 return self._fewest(node_ids) or found
         return found
@@ -76,14 +79,20 @@ class Displacer:
 
     def key_of(self, hold: Hold) -> Hashable | None:
         owner, booking, case = hold.owner, hold.booking, self._case
-        if hold.reserved or booking.superseded or owner.bundle_id in self._spared or not case.supply.may_lose(hold):
+        if hold.reserved or booking.superseded or owner.bundle_id in self._spared:
             return None
-        if not (booking.extra or self._outranks(hold) or self._reclaims(hold)):
+        if (kind := (owner.pools, owner.band, owner.queue, booking.extra)) not in self._verdicts:
+            entitled = booking.extra or self._outranks(hold) or self._reclaims(hold)
+            self._verdicts[kind] = entitled and case.supply.may_lose(hold)
+        if not self._verdicts[kind]:
             return None
         if booking.from_ms <= case.trial.now_ms and self._start_ms < (safe_ms := safe_until_ms(case.supply, hold)):
             self.retry_ms = min(safe_ms, self.retry_ms or safe_ms)
             return None
         return (owner.bundle_id, booking.job, booking.instance) if booking.extra else owner.bundle_id
+
+    def _has_lent(self) -> bool:
+        return self._may_reclaim and any(map(self._is_borrowing, self._cohort))
 
     def _outranks(self, hold: Hold) -> bool:
         # A borrower may not displace a lender, or the two would take the room from each other for ever.

@@ -30,10 +30,15 @@ def starves_at_ms(supply: Supply, placement: Placement) -> int | None:
     return None if since_ms is None else since_ms + supply.pool(placement.spec.bundle.pool).hold_after_ms
 
 
+def is_starving(supply: Supply, placement: Placement, now_ms: int) -> bool:
+    starves_ms, codes = starves_at_ms(supply, placement), {reason.code for reason in placement.reasons}
+    worth_it = bool(codes & _WAITING_HELPS) and not codes & _WAITING_IS_NOT_ENOUGH
+    return worth_it and starves_ms is not None and starves_ms <= now_ms
+
+
 def room_to_hold(case: Case, placement: Placement) -> tuple[Booking, ...]:
-    now_ms, starves_ms = case.trial.now_ms, starves_at_ms(case.supply, placement)
-    codes = {reason.code for reason in placement.reasons}
-    if starves_ms is None or now_ms < starves_ms or not codes & _WAITING_HELPS or codes & _WAITING_IS_NOT_ENOUGH:
+    now_ms = case.trial.now_ms
+    if not is_starving(case.supply, placement, now_ms):
         return ()
     own, tasks = case.owner, case.wanted.tasks
     peers = [

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from callsheet.model import queue as resources
 from callsheet.model.booking import Booking
+from callsheet.model.bundle import Band
 from callsheet.model.queue import Queue, show_amount
 from callsheet.model.reasons import Reason, ReasonCode
 from callsheet.model.resources import Exact, held_by, offered_by, part_of_card
@@ -102,6 +103,11 @@ class Account:
             if resource in other.quota
             for at_ms in self._instants(resource, asked)
         )
+
+    def has_lesser_work(self, band: Band) -> bool:
+        """Whether its cohort has, or has had, elastic extras or work of a lower band."""
+        limited = (self._usage.steps(each.name, resource) for each in self.circle for resource in self.queue.quota)
+        return any(other is None or other.rank > band.rank for by_standing in limited for _, other in by_standing)
 
     def _limited(self, asked: Sequence[Charge]) -> list[str]:
         return [resource for resource in dict.fromkeys(each.resource for each in asked) if resource in self.queue.quota]

@@ -3,17 +3,15 @@
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import comb
-
-import numpy as np
 
 from callsheet.model.booking import Booking
 from callsheet_placer.case import Case
 from callsheet_placer.ledger.hold import Hold
-from callsheet_placer.search.domains import unit_needs
-from callsheet_placer.search.filters import fitting
 from callsheet_placer.search.finding import rules_of
 from callsheet_placer.search.task import Task
+from callsheet_placer.sharing.prospects import Prospects, prospects
 
 KeyOf = Callable[[Hold], Hashable | None]
 """Holds with one key go together. None: the hold is not to be had."""
@@ -21,7 +19,6 @@ KeyOf = Callable[[Hold], Hashable | None]
 _MAX_SETS_TRIED = 200
 _MAX_SMALLER_TRIED = 8
 _NODES_COMPARED = 16
-_NO_USE = 1 << 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +29,7 @@ class Victim:
     def bundle_id(self) -> str:
         return self.holds[0].owner.bundle_id
 
-    @property
+    @cached_property
     def claim(self) -> tuple[bool, int, int, int, int]:
         """Whoever sorts first is spared first. Sparing the small keeps the victims few."""
         owner, bookings = self.holds[0].owner, [hold.booking for hold in self.holds]
@@ -52,7 +49,7 @@ class Eviction:
         self._case, self._ledger, self._tasks, self._key_of = case, case.ledger, tasks, key_of
         self._node_ids = node_ids
         self._windows = list(dict.fromkeys(task.window for task in tasks))
-        self._ranked: list[list[tuple[int, str]]] = []
+        self._ranked: list[Prospects] = []
         self._cohort: list[Victim] = []
         """Looked at only once quota has been missing."""
         self._victims: dict[Hashable, Victim] = {}
@@ -63,10 +60,10 @@ class Eviction:
         self._ranked = self._rank_nodes()
         count, tried = len(self._units), None
         while True:
-            victims = self._on(node_id for nodes in self._ranked for _, node_id in nodes[:count])
+            victims = self._on_best_nodes(count)
             if victims != tried and (found := self._try(victims)):
                 return found
-            if all(count >= len(nodes) for nodes in self._ranked):
+            if all(len(nodes.best(count + 1)) <= count for nodes in self._ranked):
                 return None
             count, tried = count * 4, victims
 
@@ -76,13 +73,16 @@ class Eviction:
         if found is None:
             return None
         best = self._spare(*found)
-        at_least = self._ranked[0][0][0] if len(self._units) == 1 and self._ranked and self._ranked[0] else 1
+        first = self._ranked[0].best(1) if len(self._units) == 1 else []
+        at_least = first[0].victims if first else 1
         if len(best[1]) == 1:
             return self._smaller_than(best[1][0]) or best
         if len(best[1]) <= at_least:
             return best
         candidates = sorted(
-            dict.fromkeys([*self._on_best_nodes(), *found[1]]), key=lambda victim: victim.claim, reverse=True
+            dict.fromkeys([*self._on_best_nodes(_NODES_COMPARED), *found[1]]),
+            key=lambda victim: victim.claim,
+            reverse=True,
         )
         tried = 0
         for size in range(max(1, at_least), len(best[1])):
@@ -105,8 +105,8 @@ class Eviction:
             bookings = self._case.fit(self._tasks).bookings
         return None if bookings is None else (bookings, list(victims))
 
-    def _on_best_nodes(self) -> list[Victim]:
-        return self._on(node_id for nodes in self._ranked for _, node_id in nodes[:_NODES_COMPARED])
+    def _on_best_nodes(self, count: int) -> list[Victim]:
+        return self._on(each.node_id for nodes in self._ranked for each in nodes.best(count))
 
     def _try(self, on_nodes: list[Victim]) -> tuple[dict[Task, Booking], list[Victim]] | None:
         """Adds others of the cohort, ever more at a time, while quota is what is missing."""
@@ -142,37 +142,17 @@ class Eviction:
         finally:
             self._ledger.put_back(_holds(needed))
 
-    def _rank_nodes(self) -> list[list[tuple[int, str]]]:
-        """For each kind of unit, the nodes where victims could help, by how few it takes at least."""
-        nodes = sorted(set(self._node_ids))
-        ranked: dict[Hashable, list[tuple[int, str]]] = {}
+    def _rank_nodes(self) -> list[Prospects]:
+        """For each kind of unit."""
+        nodes = list(dict.fromkeys(self._node_ids))
+        kinds: dict[Hashable, Sequence[Task]] = {}
         for unit in self._units:
-            kind = (unit[0].pool, tuple((task.need, task.window) for task in unit))
-            homes = [(1, task.previous.node_id) for task in unit if task.pinned and task.previous]
-            if homes:
-                ranked[unit[0]] = homes
-            elif kind not in ranked:
-                ranked[kind] = self._nodes_for(unit, nodes)
-        return list(ranked.values())
+            shape = (unit[0].pool, tuple((task.need, task.window) for task in unit))
+            kinds.setdefault(unit[0] if any(task.pinned for task in unit) else shape, unit)
+        return [prospects(self._ledger, unit, nodes, self._holds_on) for unit in kinds.values()]
 
-    def _nodes_for(self, unit: Sequence[Task], node_ids: Sequence[str]) -> list[tuple[int, str]]:
-        columns = self._ledger.columns(unit[0].pool)
-        need, task = unit_needs(unit)[-1]
-        suitable = fitting(columns, need, task.window, columns.every_row, columns.limits)
-        rows = np.array([row for node_id in node_ids if suitable[row := columns.rows.get(node_id, -1)]], np.int64)
-        free = columns.free(task.window, rows)
-        asked = np.array([need.capacity, need.memory, need.cores])
-        cards = columns.layout.cards
-        idle = ((free[:, cards] == columns.limits[rows, cards]) & columns.suitable_cards(need.models)[rows]).sum(axis=1)
-        missing = np.column_stack([asked - free[:, :3], need.cards - idle]).tolist()
-        found = []
-        for row, short in zip(rows.tolist(), missing, strict=True):
-            node_id = columns.parts[row].node.node_id
-            victims = self._on([node_id])
-            if victims and (count := _at_least(node_id, victims, short)) < _NO_USE:
-                found.append((count, min(victim.claim for victim in victims)[:2], node_id))
-        found.sort(key=lambda entry: (entry[0], -entry[1][0], -entry[1][1]))
-        return [(count, node_id) for count, _, node_id in found]
+    def _holds_on(self, node_id: str) -> list[tuple[Hold, ...]]:
+        return [victim.holds for victim in self._on([node_id])]
 
     def _on(self, node_ids: Iterable[str]) -> list[Victim]:
         return self._among(hold for node_id in node_ids for hold in self._ledger.on_node(node_id))
@@ -189,25 +169,12 @@ class Eviction:
             if any(map(hold.window.overlaps, self._windows)) and (key := self._key_of(hold)) is not None:
                 if key not in self._victims:
                     siblings = self._ledger.of_bundle(hold.owner.bundle_id)
-                    self._victims[key] = Victim(tuple(each for each in siblings if self._key_of(each) == key))
+                    self._victims[key] = Victim(
+                        tuple(each for each in siblings if each is hold or self._key_of(each) == key)
+                    )
                 found[self._victims[key]] = None
         return list(found)
 
 
 def _holds(victims: Iterable[Victim]) -> Iterator[Hold]:
     return (hold for victim in victims for hold in victim.holds)
-
-
-def _at_least(node_id: str, victims: Sequence[Victim], missing: Sequence[int]) -> int:
-    """How many victims it takes to make up each missing amount: capacity, memory, cores and whole cards."""
-    frees = []
-    for victim in victims:
-        here = [hold.booking for hold in victim.holds if hold.booking.node_id == node_id]
-        each = [(b.capacity_milli, b.memory_bytes, len(b.cores), len(b.gpus)) for b in here]
-        frees.append(each[0] if len(each) == 1 else tuple(map(sum, zip(*each, strict=True))))
-    count = 1
-    for short, amounts in zip(missing, zip(*frees, strict=True), strict=True):
-        if short > 0:
-            sums = itertools.accumulate(sorted(amounts, reverse=True))
-            count = max(count, next((number for number, total in enumerate(sums, 1) if total >= short), _NO_USE))
-    return count
