@@ -154,6 +154,8 @@ def _place_whole_or_primary(case: Case) -> Placed:
         case.bundle = case.bundle.replace(resilience=None)
         alone = place(case, primaries, gap=gap)
     alone = alone._replace(retry_ms=min(filter(None, (alone.retry_ms, whole.retry_ms)), default=None))
+    if alone.placement and ReasonCode.ROOM_HELD in _codes(whole.reasons):
+        alone = alone._replace(retry_ms=case.trial.now_ms)  # Held room binds only newcomers, which it no longer is.
     return alone._replace(reasons=(_ALONE, *whole.reasons)) if alone.placement else alone
 
 

@@ -229,3 +229,11 @@ def test_simulate_plays_every_kind_of_event():
     expected = [("a", at_ms(0), at_ms(10)), ("b", at_ms(10), at_ms(30)), ("a", at_ms(30), at_ms(90))]
     assert [(each.node_id, each.from_ms, each.to_ms) for each in show.bookings] == expected
     assert played.warnings == (f"nodeDown at {at(50)}: there is no node 'typo'",)
+
+
+@rehearsed
+async def test_a_backup_does_not_wait_for_held_room_once_its_primary_is_booked(fleet):
+    await fleet.apply(a_pool(holdAfter="1m"), a_node("b"), a_bundle("small"), a_bundle("large", capacity=8))
+    await fleet.until(2)
+    await fleet.apply(a_node("a", totalCapacity=1), a_bundle(resiliencePolicy={"allowDegraded": True}))
+    assert (await fleet.phase(), await places(fleet)) == ("running", ["a", "b"])
