@@ -8,7 +8,7 @@ from pathlib import Path
 from callsheet.model.agent import Assignment, Peer
 from callsheet.model.booking import Booking
 from callsheet.model.launch import Launch
-from callsheet_agent.machine.plan import Plan, granted_environment, inherited_environment
+from callsheet_agent.machine.plan import Plan, filled_check, granted_environment, inherited_environment
 from callsheet_agent.machine.secret_files import LaunchError, Secrets
 
 _ENGINE_SETTINGS = (
@@ -55,17 +55,18 @@ def container_plan(
         f"--name={name}",
         *_resource_flags(booking, cpus, podman=podman),
         *(f"--publish={_published(mapping)}" for mapping in launch.ports),
-        *(f"--volume={volume}" for volume in launch.volumes),
+        *(f"--volume={volume}" for volume in secrets.fill_all(launch.volumes)),
         *(f"--env={key}" if key in hidden else f"--env={key}={value}" for key, value in env.items()),
     ]
-    argv = (engine, "run", "--rm", *flags, "--", launch.image, *secrets.fill_all((*launch.command, *launch.args)))
-    check = secrets.fill_all(launch.ready_check.command if launch.ready_check else ())
+    argv = (engine, "run", "--rm", *flags, "--", *secrets.fill_all((launch.image, *launch.command, *launch.args)))
+    check, ready_path = filled_check(launch, secrets)
     return Plan(
         program=engine,
         argv=argv,
         env=engine_env | hidden,
         secrets=secrets.used,
         ready_argv=(engine, "exec", "--", name, *check) if check else (),
+        ready_path=ready_path,
         # Podman would give the container another grace.
         cleanup=(engine, "rm", "--force", *(["--time=0"] if podman else []), name),
     )

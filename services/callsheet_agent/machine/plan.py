@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from callsheet.model.agent import Assignment, Peer
-from callsheet.model.launch import Launch
+from callsheet.model.launch import Launch, ReadyCheck
 from callsheet_agent.machine.secret_files import LaunchError, Secrets
 
 _INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
@@ -20,6 +20,7 @@ class Plan:
     env: Mapping[str, str] = field(repr=False)
     secrets: tuple[str, ...] = field(repr=False)
     ready_argv: tuple[str, ...] = field(repr=False)
+    ready_path: str | None = field(repr=False)
     cpus: tuple[int, ...] = ()
     cleanup: tuple[str, ...] = ()
     """Run after the exit, for what a kill of the process group does not reach."""
@@ -48,6 +49,12 @@ def granted_environment(assignment: Assignment, peers: Iterable[Peer], cards: It
     }
 
 
+def filled_check(launch: Launch, secrets: Secrets) -> tuple[tuple[str, ...], str | None]:
+    """The ready check's command and HTTP path."""
+    check = launch.ready_check or ReadyCheck()
+    return secrets.fill_all(check.command), check.http_path and secrets.fill(check.http_path)
+
+
 def command_plan(
     assignment: Assignment, launch: Launch, peers: Iterable[Peer], cpus: tuple[int, ...], secrets: Secrets
 ) -> Plan:
@@ -55,6 +62,6 @@ def command_plan(
         raise LaunchError("the launch has no command")
     own_env = {name: secrets.fill(value) for name, value in launch.env.items()}
     argv = secrets.fill_all((*launch.command, *launch.args))
-    ready_argv = secrets.fill_all(launch.ready_check.command if launch.ready_check else ())
+    ready_argv, ready_path = filled_check(launch, secrets)
     env = inherited_environment() | own_env | granted_environment(assignment, peers, assignment.booking.gpus)
-    return Plan(launch.command[0], argv, env, secrets.used, ready_argv, cpus)
+    return Plan(launch.command[0], argv, env, secrets.used, ready_argv, ready_path, cpus)

@@ -34,7 +34,7 @@ async def _passes(check: ReadyCheck, plan: Plan, work: Path) -> bool:
                 return True
             for host in _LOOPBACK:
                 with contextlib.suppress(OSError):
-                    return await _port_answers(host, check.port, check.http_path)
+                    return await _port_answers(host, check.port, plan.ready_path)
     return False
 
 

@@ -153,6 +153,7 @@ async def test_a_command_check_holds_a_job_in_starting(host):
 
 
 async def test_a_port_check_passes_on_a_connection_and_an_http_check_on_a_good_status(host):
+    host.add_secret("key", "hunter2")
     plane, asked, status = await host.start(), [], 503
 
     async def answer(reader, writer):
@@ -163,12 +164,12 @@ async def test_a_port_check_passes_on_a_connection_and_an_http_check_on_a_good_s
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         port = listener.getsockname()[1]
-        checks = {"tcp": ReadyCheck(port=port), "http": ReadyCheck(port=port, http_path="/health")}
+        checks = {"tcp": ReadyCheck(port=port), "http": ReadyCheck(port=port, http_path="/health?${secret:key}")}
         plane.assign(*(an_assignment(name, a_launch("sleep", "600", ready_check=checks[name])) for name in checks))
         await plane.reaches(JobPhase.STARTING, "tcp")
         async with await asyncio.start_server(answer, sock=listener):
             await plane.reaches(JobPhase.RUNNING, "tcp")
-            await eventually(lambda: asked.count(b"GET /health HTTP/1.1\r\n") >= 2)
+            await eventually(lambda: asked.count(b"GET /health?hunter2 HTTP/1.1\r\n") >= 2)
             assert plane.phases("http") == [JobPhase.STARTING]
             status = 200
             await plane.reaches(JobPhase.RUNNING, "http")
