@@ -66,7 +66,7 @@ def http_server(text: str) -> Servers:
 def listen_address(text: str) -> tuple[str, int]:
     host, colon, port = text.rpartition(":")
     if not (colon and host and port.isdecimal() and int(port) < 2**16):
-        raise ValueError("must be HOST:PORT, such as 127.0.0.1:8081 or 0.0.0.0:8081, or else `off`")
+        raise ValueError("must be HOST:PORT, such as 127.0.0.1:8081 or 0.0.0.0:8081")
     return host.strip("[]"), int(port)
 
 

@@ -147,14 +147,17 @@ def read_env_file(data_dir: Path) -> dict[str, str]:
     return {key: value for key, value in values.items() if value}
 
 
+def _expanded(path: str | Path) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser raises for a user who does not exist.
+
+
 def load_settings(flags: Mapping[str, Any] | None = None, environ: Mapping[str, str] = os.environ) -> Settings:
     """`flags` is keyed by field name; None means not given. Raises `InvalidInput`, naming every bad setting."""
     given = {name: value for name, value in (flags or {}).items() if value is not None}
-    data_dir = Path(given.get("data_dir") or environ.get(variable_of("data_dir")) or default_data_dir())
-    data_dir = data_dir.expanduser().absolute()
+    data_dir = _expanded(given.get("data_dir") or environ.get(variable_of("data_dir")) or default_data_dir()).absolute()
     # So that a folder of credentials can be moved, or mounted anywhere.
     in_file = {
-        key: str(data_dir / Path(value).expanduser()) if key.endswith(("_FILE", "_DIR")) else value
+        key: str(data_dir / _expanded(value)) if key.endswith(("_FILE", "_DIR")) else value
         for key, value in read_env_file(data_dir).items()
     }
     variables = in_file | {key: value for key, value in environ.items() if value}

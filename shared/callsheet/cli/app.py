@@ -23,7 +23,7 @@ COMMANDS = {
         "delete": ("delete", "Remove a bundle, series, node, pool, queue or template."),
     },
     "Look": {
-        "get": ("get", "List bundles, series, nodes, pools, queues, templates or the calendar."),
+        "get": ("get", "List bundles, series, nodes, pools, queues, the calendar and more."),
         "describe": ("describe", "Show all about one bundle, series or node."),
         "explain": ("describe", "Say why a bundle waits, and when it could start."),
         "whatif": ("whatif", "Show what the loss of a node, zone or cloud would do."),
@@ -136,7 +136,7 @@ def run(arguments: Sequence[str]) -> int:
         output.note(error.format_message())
         return Exit.BAD_INPUT
     except click.UsageError as error:
-        output.error(error.format_message())
+        output.error(error.format_message().replace("\n\t", " "))  # Click lists choices one to a line.
         output.note(f"See `{error.ctx.command_path if error.ctx else 'callsheet'} --help`.")
         return Exit.BAD_INPUT
     except CallsheetError as error:

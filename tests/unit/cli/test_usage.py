@@ -15,6 +15,7 @@ DOCS = Path(__file__).parents[3] / "docs" / "commands.md"
 BAD_USAGE = {
     "mistyped command": (["aply"], "Did you mean 'apply'"),
     "no file": (["apply"], "--file"),
+    "no kind": (["get"], "Choose from: bundles, series"),
     "unknown kind": (["get", "pods"], "bundles"),
     "unknown phase": (["wait", "x", "--for", "done"], "running"),
     "bad duration": (["wait", "x", "--for", "running", "--timeout", "soon"], "write it like 90s"),
@@ -22,6 +23,7 @@ BAD_USAGE = {
     "time without a zone": (["simulate", "-f", "-", "--start", "2027-05-22T14:00:00"], "has no zone"),
     "end before the start": (["simulate", "-f", "-", "--until", "1999-01-01T00:00:00Z"], "before the start"),
     "bad URL": (["get", "nodes", "--nats-url", "localhost"], "CALLSHEET_NATS_URL"),
+    "nobody's home": (["service", "plaicer", "--data-dir", "~nobody-at-all/x"], "placer"),
     "unknown service": (["service", "plaicer"], "placer"),
 }
 
