@@ -21,8 +21,9 @@ def live(tmp_path_factory):
 
 
 @contextlib.contextmanager
-def real_agent(live, pool):
-    node_file = write_manifests(live.data_dir.parent / f"{pool}.json", a_node(f"{pool}-real", pool=pool))
+def real_agent(live, pool, node_id=None):
+    node_id = node_id or f"{pool}-real"
+    node_file = write_manifests(live.data_dir.parent / f"{node_id}.json", a_node(node_id, pool=pool))
     with live.background("agent", "-f", str(node_file)) as agent:
         assert agent.stdout.readline().startswith("ready")
         yield agent
@@ -57,3 +58,20 @@ def test_a_node_that_lacks_the_program_is_set_aside(live):
         eventually(lambda: "set-aside" in live.run("get", "node", "aside-real").out)
         assert "runs on aside-spare" in live.json("get", "node", "aside-real")[1]["nodes"][0]["setAside"]
         assert runs_on(live, "channel") == "aside-spare"
+
+
+def test_logs_follow_a_job_to_its_new_node_and_outlast_a_silent_agent(live, monkeypatch):
+    launch = a_command("sh", "-c", "echo on $CALLSHEET_NODE; exec sleep 120")
+    with real_agent(live, "logs") as agent:
+        live.apply(a_bundle("moving", pool="logs", onNodeLost="fence", launch=launch))
+        with live.background("logs", "moving", "-w") as following:
+            assert following.stdout.readline() == "on logs-real\n"
+            agent.kill()
+            with monkeypatch.context() as patch:
+                patch.setenv("CALLSHEET_REQUEST_TIMEOUT", "3s")
+                code, answer = live.json("logs", "moving")
+            assert (code, "logs-real" in answer["logs"][0]["error"]) == (3, True)
+            with real_agent(live, "logs", "logs-next"):
+                assert following.stdout.readline() == "on logs-next\n"
+                live.run("delete", "moving")
+                assert following.wait() == 0

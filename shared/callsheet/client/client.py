@@ -15,7 +15,6 @@ from callsheet.client.submitting import Applicable, Outcome, Submitter
 from callsheet.client.whatif import collect
 from callsheet.errors import NotFound
 from callsheet.model import elastic, requests
-from callsheet.model.agent import ReadLog
 from callsheet.model.audit import OpenFinding
 from callsheet.model.booking import Booking
 from callsheet.model.drain import DrainStatus
@@ -257,20 +256,19 @@ class Client:
 
     async def logs(self, bundle_id: str, booking: Booking, *, follow: bool = False) -> AsyncIterator[bytes]:
         """What the job wrote, from its node's agent. With `follow`, until the caller stops reading."""
-        request = ReadLog(node_id=booking.node_id, bundle_id=bundle_id, serial=booking.serial)
+        offset = None
         while True:
-            chunk = await self._ask(routes.LOGS, request)
-            if chunk.data:
-                yield chunk.data
-            if not chunk.more:
-                if not follow:
-                    return
-                await asyncio.sleep(_POLL_MS / 1000)
-            request = request.replace(offset=chunk.next_offset)
+            async for chunk in self.pages.log(bundle_id, booking, offset):
+                offset = chunk.next_offset
+                if chunk.data:
+                    yield chunk.data
+            if not follow:
+                return
+            await asyncio.sleep(_POLL_MS / 1000)
 
     async def log_tail(self, bundle_id: str, booking: Booking, max_bytes: int) -> bytes:
         """The end of what the job wrote."""
-        return await read_tail(self._asker, bundle_id, booking, max_bytes)
+        return await read_tail(self.pages, bundle_id, booking, max_bytes)
 
     async def _set_cordon(self, node_id: str, *, cordoned: bool) -> bool:
         request = requests.Cordon(request_id=new_request_id(), node_id=node_id, cordoned=cordoned)

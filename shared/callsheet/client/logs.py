@@ -1,13 +1,11 @@
 """Which of a bundle's logs to read, and reading the end of one."""
 
-from callsheet.client.asking import Asker
+from callsheet.client.pages import Pages
 from callsheet.errors import NotFound
-from callsheet.model.agent import ReadLog
 from callsheet.model.base import MAX_AMOUNT
 from callsheet.model.booking import Booking
 from callsheet.model.bundle import Replica
 from callsheet.model.status import BundleStatus
-from callsheet.wire import routes
 
 
 def choose_logs(status: BundleStatus, job: str | None, instance: int | None, replica: str | None) -> list[Booking]:
@@ -30,13 +28,13 @@ def log_label(booking: Booking) -> str:
     return f"{booking.job}/{booking.instance}{' backup' * (booking.replica is Replica.BACKUP)}"
 
 
-async def read_tail(asker: Asker, bundle_id: str, booking: Booking, max_bytes: int) -> bytes:
+async def read_tail(pages: Pages, bundle_id: str, booking: Booking, max_bytes: int) -> bytes:
     # An agent reads from the nearest byte that it has, so asking beyond the end tells where that is.
-    request = ReadLog(node_id=booking.node_id, bundle_id=bundle_id, serial=booking.serial, offset=MAX_AMOUNT)
-    end = (await asker.ask(routes.LOGS, request)).next_offset
-    data, offset, more = bytearray(), max(0, end - max_bytes), end < MAX_AMOUNT
-    while more and offset < end:
-        chunk = await asker.ask(routes.LOGS, request.replace(offset=offset))
-        data += chunk.data
-        offset, more = chunk.next_offset, chunk.more
+    (end,) = [chunk.next_offset async for chunk in pages.log(bundle_id, booking, MAX_AMOUNT)]
+    data = bytearray()
+    if end < MAX_AMOUNT:
+        async for chunk in pages.log(bundle_id, booking, max(0, end - max_bytes)):
+            data += chunk.data
+            if chunk.next_offset >= end:
+                break
     return bytes(data[-max_bytes:])

@@ -3,9 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator
 
+from callsheet.bus.interface import NoAnswer
 from callsheet.client.asking import Asker
 from callsheet.errors import Unreachable
+from callsheet.model.agent import LogChunk, ReadLog
 from callsheet.model.audit import ListFindings, OpenFinding
+from callsheet.model.booking import Booking
 from callsheet.model.requests import AskSightings, BundlePage, ListBundles, ListNodes, Sightings
 from callsheet.model.status import NodeStatus
 from callsheet.wire import routes
@@ -61,6 +64,18 @@ class Pages:
                 )
                 for status, name, shard in zip(page.nodes, names, shards, strict=True)
             ]
+
+    async def log(self, bundle_id: str, booking: Booking, offset: int | None = None) -> AsyncIterator[LogChunk]:
+        """As far as the job has written, from `offset` or else the oldest byte that is kept."""
+        request = ReadLog(node_id=booking.node_id, bundle_id=bundle_id, serial=booking.serial, offset=offset)
+        more = True
+        while more:
+            try:
+                chunk = await self._asker.ask(routes.LOGS, request)
+            except NoAnswer:
+                raise Unreachable(f"the agent of {booking.node_id} does not answer; check that it runs") from None
+            request, more = request.replace(offset=chunk.next_offset), chunk.more
+            yield chunk
 
     async def _sightings(self, shard: str) -> Sightings:
         """Heartbeats are never stored, so only the aggregators know the latest."""

@@ -4,7 +4,8 @@ import asyncio
 import codecs
 import contextlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import click
 
@@ -15,16 +16,14 @@ from callsheet.cli.output import Output
 from callsheet.cli.text import plain
 from callsheet.client import Client
 from callsheet.client.logs import choose_logs, log_label
-from callsheet.errors import NotFound
+from callsheet.errors import NotFound, Unreachable
 from callsheet.json_views.bundles import instance_json
 from callsheet.json_views.values import Json
 from callsheet.model.booking import Booking
 from callsheet.model.bundle import Replica
-from callsheet.model.status import Phase
+from callsheet.model.status import BundleStatus, Phase
 
-_RETRY_S = 0.25
-_LAST_WORDS_S = 1
-"""How long a follow goes on once the bundle has finished, to fetch what the jobs wrote as they stopped."""
+_POLL_S = 0.25
 _LONGEST_LINE = 65_536
 
 
@@ -37,20 +36,22 @@ _LONGEST_LINE = 65_536
 async def logs(
     invocation: Invocation, bundle_id: str, job: str | None, instance: int | None, replica: str | None, follow: bool
 ) -> None:
-    """Show what a bundle's jobs wrote. Where there are several, each line begins with the job's name."""
+    """Show what a bundle's jobs wrote. Where there are several, each line begins with the job's name.
+
+    If an agent does not answer, the other jobs' logs are still shown, and the command exits 3.
+    """
     output = invocation.output
     output.streaming = follow
+    choose = partial(choose_logs, job=job, instance=instance, replica=replica)
     async with await invocation.connect() as client:
         status = await client.bundle(bundle_id)
         if follow and status.phase is Phase.PENDING:
             output.note(f"{bundle_id} is pending; waiting for it to be booked")
             status = await client.wait(bundle_id, *set(Phase) - {Phase.PENDING}) or status
-        bookings = choose_logs(status, job, instance, replica)
-        printers = [_Printer(booking, output, labelled=len(bookings) > 1) for booking in bookings]
         if follow:
-            await _follow(client, bundle_id, printers)
+            await _follow(client, status, choose, output)
         else:
-            await _read(client, bundle_id, printers, output)
+            await _read(client, bundle_id, choose(status), output)
 
 
 class _Printer:
@@ -88,40 +89,62 @@ class _Printer:
         self._output.write(plain(text, keep="\n\r\t") if sys.stdout.isatty() else text)
 
 
-async def _read(client: Client, bundle_id: str, printers: Sequence[_Printer], output: Output) -> None:
-    documents, missing = [], []
-    for printer in printers:
-        try:
-            data = b"".join([chunk async for chunk in client.logs(bundle_id, printer.booking)])
-        except NotFound as error:
-            missing.append(f"{log_label(printer.booking)}: {error}")
-            continue
+async def _read(client: Client, bundle_id: str, bookings: Sequence[Booking], output: Output) -> None:
+    documents, silent = [], dict[str, str]()
+    for booking in bookings:
+        printer, data = _Printer(booking, output, labelled=len(bookings) > 1), b""
+        if booking.node_id not in silent:  # Each try would take the whole timeout.
+            try:
+                data = b"".join([chunk async for chunk in client.logs(bundle_id, booking)])
+            except Unreachable as error:
+                silent[booking.node_id] = str(error)
         if output.as_json:
-            documents.append(printer.json(data))
+            cause = silent.get(booking.node_id)
+            documents.append(printer.json(data) | ({"error": cause} if cause else {}))
         else:
             printer.print(data)
             printer.finish()
-    if len(missing) == len(printers):
-        raise NotFound("\n".join(missing))
-    for message in missing:
-        output.note(f"note: {message}")
     if output.as_json:
         output.document({"logs": documents})
+    if silent:
+        raise Unreachable("\n".join(dict.fromkeys(silent.values())))
 
 
-async def _follow(client: Client, bundle_id: str, printers: Sequence[_Printer]) -> None:
+async def _follow(
+    client: Client, status: BundleStatus, choose: Callable[[BundleStatus], list[Booking]], output: Output
+) -> None:
+    """A job that moves is followed to its new node. Each log is read to its end once its booking is left."""
+    bundle_id, bookings = status.bundle_id, choose(status)
+    followed: set[int] = set()
+
     async def relay(printer: _Printer) -> None:
-        while True:
-            with contextlib.suppress(NotFound):  # The job has not started yet.
-                async for chunk in client.logs(bundle_id, printer.booking, follow=True):
-                    printer.print(chunk)
-            await asyncio.sleep(_RETRY_S)
+        offset, warned, last_time = None, False, False
+        while not last_time:
+            last_time = printer.booking.serial not in followed
+            try:
+                async for chunk in client.pages.log(bundle_id, printer.booking, offset):
+                    offset, warned = chunk.next_offset, False
+                    if chunk.data:
+                        printer.print(chunk.data)
+            except Unreachable as error:
+                if not warned:
+                    output.note(f"warning: {error}")
+                warned, last_time = True, printer.booking.serial not in followed
+            await asyncio.sleep(0 if last_time else _POLL_S)
+        printer.finish()
 
     async with asyncio.TaskGroup() as group:
-        relays = [group.create_task(relay(printer)) for printer in printers]
-        await client.wait(bundle_id)
-        await asyncio.sleep(_LAST_WORDS_S)
-        for each in relays:
-            each.cancel()
-    for printer in printers:
-        printer.finish()
+        while True:
+            for booking in bookings:
+                if booking.serial not in followed:
+                    group.create_task(relay(_Printer(booking, output, labelled=len(bookings) > 1)))
+            followed = {booking.serial for booking in bookings}
+            if status.phase.finished:
+                break
+            await asyncio.sleep(_POLL_S)
+            if not (found := await client.bundles([bundle_id])):
+                break
+            status = found[0]
+            with contextlib.suppress(NotFound):  # It has lost its bookings, and may get others.
+                bookings = choose(status)
+        followed.clear()
