@@ -164,3 +164,18 @@ async def test_the_bus_comes_back_after_nats_has_shut_it_out_for_a_while(site):
     site.processes["nats"].send_signal(signal.SIGHUP)
     assert (await until(lambda: bus.request(routes.PING, Ping(service="any"), 1000))).changed
     await bus.close()
+
+
+async def test_a_start_outlasts_a_connect_that_times_out(site, monkeypatch):
+    await site.start("redis")
+    connect, failures = redis.asyncio.Connection._connect, [TimeoutError(), TimeoutError()]
+
+    async def slow_at_first(connection):
+        if failures:
+            raise failures.pop()
+        await connect(connection)
+
+    monkeypatch.setattr(redis.asyncio.Connection, "_connect", slow_at_first)
+    store = await RedisStore.connect(site.settings())
+    assert not failures
+    await store.close()

@@ -14,6 +14,7 @@ from redis.asyncio.retry import Retry
 from redis.asyncio.sentinel import Sentinel, SentinelConnectionPool
 from redis.backoff import NoBackoff
 from redis.exceptions import AuthenticationError, RedisError
+from redis.exceptions import TimeoutError as RedisTimeout
 
 from callsheet.addresses import redis_servers
 from callsheet.errors import InvalidInput, Unreachable
@@ -31,6 +32,10 @@ def _source(script: str) -> str:
     folder = files(__package__) / "lua"
     text = (folder / "prelude.lua").read_text() + (folder / f"{script}.lua").read_text()
     return f"local FORMAT_VERSION = {FORMAT_VERSION}\n{text}"
+
+
+class TimedOut(Unreachable):
+    """Unlike a refusal, this may only mean that one of the two machines is busy."""
 
 
 class _SentinelPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ignore[misc]
@@ -98,7 +103,8 @@ class RedisLink:
                     f"{FORMAT_VERSION}. Upgrade Callsheet."
                 ) from None
             await self._find_master_again()
-            raise Unreachable(f"cannot use Redis at {self.servers} {_cause_and_advice(error)}") from None
+            failure = TimedOut if isinstance(error, RedisTimeout) else Unreachable
+            raise failure(f"cannot use Redis at {self.servers} {_cause_and_advice(error)}") from None
 
     async def aclose(self) -> None:
         with contextlib.suppress(RedisError, OSError):

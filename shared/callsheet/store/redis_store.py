@@ -30,7 +30,7 @@ from callsheet.store.interface import (
     Versioned,
     Work,
 )
-from callsheet.store.redis_link import RedisLink
+from callsheet.store.redis_link import RedisLink, TimedOut
 from callsheet.wire.codec import decode, encode
 from callsheet.wire.events import decode_events, encode_event
 
@@ -41,6 +41,7 @@ _CROWDED_FRACTION = 0.9
 _MAX_DELETED = 50_000
 _MAX_OUTBOX = 50_000
 _UNSENT_PAGE = 100
+_TIMEOUTS_AT_START = 3
 _DECODED_RECORDS = 8192
 
 
@@ -69,7 +70,7 @@ class RedisStore:
         """Raises `Unreachable`, or `InvalidInput` for data of another format."""
         store = cls(settings)
         try:
-            await store.read()
+            await store._first_read()
             await store._warn_unless_durable()
         except BaseException:
             await store.close()
@@ -164,6 +165,12 @@ class RedisStore:
 
     async def close(self) -> None:
         await self._link.aclose()
+
+    async def _first_read(self) -> Reading:
+        for _ in range(_TIMEOUTS_AT_START):
+            with contextlib.suppress(TimedOut):
+                return await self.read()
+        return await self.read()
 
     def _record(self, ref: Ref, version: int, data: bytes) -> Versioned:
         known = self._decoded.get(ref)
