@@ -98,7 +98,10 @@ def test_apply_skips_nodes_with_a_note_and_loads_no_heavy_library(live):
 
 @pytest.mark.parametrize(
     "words",
-    ["get bundle", "get node", "get pool", "describe", "describe node", "explain", "events", "logs", "cordon"],
+    [
+        *("get bundle", "get node", "get pool", "describe", "describe node", "explain", "logs", "cordon"),
+        *("events", "events node"),
+    ],
 )
 def test_an_unknown_id_exits_1(live, words):
     code, answer = live.json(*words.split(), "nobody")

@@ -33,6 +33,10 @@ def plural(noun: str) -> str:
     return noun if noun == "series" else f"{noun}s"
 
 
+def singular(nouns: str) -> str:
+    return nouns if nouns == "series" else nouns.removesuffix("s")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun if count == 1 else plural(noun)}"
 

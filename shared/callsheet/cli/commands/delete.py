@@ -45,7 +45,8 @@ async def delete(invocation: Invocation, words: Sequence[str], detach: bool, tim
             hint = f"`callsheet delete {status.bundle_id}` removes it"
             invocation.output.note(f"note: {status.bundle_id} is {status.phase}, and stays; {hint}")
     result = "deleting" if remains else "deleted" if existed else "absent"
-    wording = {"deleting": "is being deleted", "deleted": "deleted", "absent": "does not exist; nothing to delete"}
+    absent = "has no Pool document" if kind == "pool" else "does not exist"  # Nodes may name it all the same.
+    wording = {"deleting": "is being deleted", "deleted": "deleted", "absent": f"{absent}; nothing to delete"}
     invocation.output.answer(
         lambda: {"kind": kind, "name": name, "result": result}, lambda: [f"{kind} {name} {wording[result]}"]
     )

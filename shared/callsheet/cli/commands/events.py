@@ -7,8 +7,10 @@ import click
 from callsheet.cli.completing import ids_of
 from callsheet.cli.declare import command, kind_and_name, watch_option
 from callsheet.cli.invocation import Invocation
-from callsheet.cli.text import Table
+from callsheet.cli.listings import LISTINGS
+from callsheet.cli.text import Table, plural
 from callsheet.cli.views.events import HEADERS, event_row
+from callsheet.errors import NotFound
 from callsheet.json_views.events import events_json
 from callsheet.model.events import Event, EventType, ObjectKind
 
@@ -30,8 +32,8 @@ async def events(invocation: Invocation, words: Sequence[str], limit: int, watch
     # Listening begins first, so that no event falls between the past and what follows.
     async with await invocation.connect() as client, client.watch(types) as coming:
         past = await client.events(name, kind, limit)
-        if not past and name is not None and kind is ObjectKind.BUNDLE and not watch:
-            await client.bundle(name)  # Raises if the id is mistyped.
+        if not past and name is not None and not watch and not await LISTINGS[plural(kind)].read(client, name):
+            raise NotFound(f"there is no {kind} {name!r}")
         if not past and not output.as_json:
             output.note("No events.")
         show(past)

@@ -96,4 +96,4 @@ def _holdings(booking: Booking) -> Iterable[str]:
     if booking.ports:
         yield f"ports {listed(booking.ports, limit=4)}"
     for slots in booking.capabilities:
-        yield listed(slots.ids) if slots.ids else f"{slots.count} of capability {slots.entry}"
+        yield listed(slots.ids) if slots.ids else f"{slots.count} {slots.name}"

@@ -1,0 +1,99 @@
+"""The kinds that can be listed: how each is read, and shown."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from callsheet.cli.views import bundles, catalogue, dead_letters, findings, nodes, queues, series
+from callsheet.client import Client
+from callsheet.json_views.audit import open_finding_json
+from callsheet.json_views.bundles import bundle_json
+from callsheet.json_views.catalogue import pool_json, queue_json, series_json, template_json
+from callsheet.json_views.dead_letters import letter_json
+from callsheet.json_views.nodes import node_json
+from callsheet.json_views.values import Json
+from callsheet.model.status import BundleStatus
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Listing(Generic[T]):
+    read: Callable[[Client, str | None], Awaitable[list[T]]]
+    key: Callable[[T], str]
+    headers: Sequence[str]
+    row: Callable[[T], list[str]]
+    json: Callable[[T], Json]
+    when_empty: str
+
+
+async def _read_bundles(client: Client, bundle_id: str | None) -> list[BundleStatus]:
+    return await client.bundles() if bundle_id is None else [await client.bundle(bundle_id)]
+
+
+LISTINGS: dict[str, Listing[Any]] = {
+    "bundles": Listing(
+        _read_bundles,
+        lambda status: status.bundle_id,
+        bundles.HEADERS,
+        bundles.bundle_row,
+        bundle_json,
+        "Submit one with `callsheet apply`.",
+    ),
+    "series": Listing(
+        Client.series,
+        lambda status: status.series.series_id,
+        series.HEADERS,
+        series.series_row,
+        series_json,
+        "Submit one with `callsheet apply`.",
+    ),
+    "nodes": Listing(
+        Client.nodes,
+        lambda status: status.inventory.node.node_id,
+        nodes.HEADERS,
+        nodes.node_row,
+        node_json,
+        "Add this machine with `callsheet agent`.",
+    ),
+    "pools": Listing(
+        Client.pools,
+        lambda status: status.pool.name,
+        catalogue.POOL_HEADERS,
+        catalogue.pool_row,
+        pool_json,
+        "A node that names a pool creates it.",
+    ),
+    "queues": Listing(
+        Client.queues,
+        lambda status: status.queue.name,
+        queues.HEADERS,
+        queues.queue_row,
+        queue_json,
+        "Submit one with `callsheet apply`.",
+    ),
+    "findings": Listing(
+        Client.findings,
+        lambda each: each.key,
+        findings.HEADERS,
+        findings.open_finding_row,
+        open_finding_json,
+        "The auditor has none open; `callsheet check` looks right now.",
+    ),
+    "templates": Listing(
+        Client.templates,
+        lambda template: template.key,
+        catalogue.TEMPLATE_HEADERS,
+        catalogue.template_row,
+        template_json,
+        "Submit one with `callsheet apply`.",
+    ),
+    "dead-letters": Listing(
+        Client.dead_letters,
+        lambda letter: letter.key,
+        dead_letters.HEADERS,
+        dead_letters.letter_row,
+        letter_json,
+        "No service has given up on anything.",
+    ),
+}
