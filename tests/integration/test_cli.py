@@ -171,6 +171,6 @@ def test_logs_of_several_instances_are_labelled_or_chosen(live):
     manifest["jobs"][0]["instances"] = 2
     live.apply(manifest)
     live.run("wait", "pair", "--for", "completed")
-    assert sorted(live.run("logs", "pair").out.splitlines()) == ["[main/0] I am 0", "[main/1] I am 1"]
+    assert sorted(live.run("logs", "pair").out.splitlines()) == ["[main#1] I am 1", "[main] I am 0"]
     assert [each["text"] for each in live.json("logs", "pair", "--instance", 1)[1]["logs"]] == ["I am 1\n"]
     assert live.run("logs", "pair", "--job", "other").code == 1

@@ -4,7 +4,6 @@ from callsheet.client.pages import Pages
 from callsheet.errors import NotFound
 from callsheet.model.base import MAX_AMOUNT
 from callsheet.model.booking import Booking
-from callsheet.model.bundle import Replica
 from callsheet.model.status import BundleStatus
 
 
@@ -20,12 +19,10 @@ def choose_logs(status: BundleStatus, job: str | None, instance: int | None, rep
         if job in (None, each.job) and instance in (None, each.instance) and replica in (None, each.replica)
     ]
     if not chosen:
-        raise NotFound(f"{status.bundle_id} has no such job; it has {', '.join(map(log_label, newest.values()))}")
+        raise NotFound(
+            f"{status.bundle_id} has no such job; it has {', '.join(each.label for each in newest.values())}"
+        )
     return chosen
-
-
-def log_label(booking: Booking) -> str:
-    return f"{booking.job}/{booking.instance}{' backup' * (booking.replica is Replica.BACKUP)}"
 
 
 async def read_tail(pages: Pages, bundle_id: str, booking: Booking, max_bytes: int) -> bytes:

@@ -15,7 +15,7 @@ from callsheet.cli.invocation import Invocation
 from callsheet.cli.output import Output
 from callsheet.cli.text import plain
 from callsheet.client import Client
-from callsheet.client.logs import choose_logs, log_label
+from callsheet.client.logs import choose_logs
 from callsheet.errors import NotFound, Unreachable
 from callsheet.json_views.bundles import instance_json
 from callsheet.json_views.values import Json
@@ -60,7 +60,7 @@ class _Printer:
     def __init__(self, booking: Booking, output: Output, *, labelled: bool) -> None:
         self.booking = booking
         self._output = output
-        self._prefix = f"[{log_label(booking)}] " if labelled else ""
+        self._prefix = f"[{booking.label}] " if labelled else ""
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._open_line = ""
 

@@ -11,7 +11,7 @@ from callsheet.model.status import BundleStatus, Phase, Result, Verdict
 from callsheet.model.units import format_bytes, from_milli
 
 HEADERS = ("BUNDLE", "PHASE", "POOL", "START", "STOP", "NODES", "REASON")
-BOOKING_HEADERS = ("JOB", "REPLICA", "NODE", "FROM", "TO", "HOLDS")
+BOOKING_HEADERS = ("JOB", "NODE", "FROM", "TO", "HOLDS")
 OPEN_ENDED = "open-ended"
 
 _COLOURS = {
@@ -75,8 +75,7 @@ def booking_lines(statuses: Iterable[BundleStatus]) -> list[Line]:
 
 def booking_row(booking: Booking) -> list[str]:
     return [
-        f"{booking.job}/{booking.instance}",
-        booking.replica.value,
+        booking.label,
         booking.node_id,
         local(booking.from_ms),
         local(booking.to_ms, OPEN_ENDED),

@@ -23,7 +23,7 @@ def detail_lines(detail: BundleDetail) -> list[Line]:
         "Stop": local(status.stop_ms),
         "Trace": detail.trace_id,
     }
-    jobs = Table("JOB", "REPLICA", "NODE", "STATE", "ATTEMPT", "STARTED", "ENDED", "EXIT", "MESSAGE")
+    jobs = Table("JOB", "NODE", "STATE", "ATTEMPT", "STARTED", "ENDED", "EXIT", "MESSAGE")
     return [
         *fields(summary.items()),
         *section("Reasons", bundles.reason_lines(status.reasons)),
@@ -35,8 +35,7 @@ def detail_lines(detail: BundleDetail) -> list[Line]:
 
 def _job_row(booking: Booking, state: JobState) -> list[str]:
     return [
-        f"{booking.job}/{booking.instance}",
-        booking.replica.value,
+        booking.label,
         booking.node_id,
         state.phase.value,
         str(state.attempt),
