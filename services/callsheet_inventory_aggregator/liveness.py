@@ -66,7 +66,7 @@ class Liveness(View):
                 if isinstance(new, NodeRecord):
                     self._records[node_id] = new
                 else:
-                    del self._records[node_id]
+                    self._forget(node_id)
                 if isinstance(new, NodeRecord) and new.reachable:
                     heard_ms.setdefault(node_id, self._clock.monotonic_ms())
                 else:
@@ -142,6 +142,12 @@ class Liveness(View):
                 echo = Heartbeat(node_id=_ECHO_NAMES[shard], agent_id=self._echo_id, sent_ms=sent_ms, revision=0)
                 self.surroundings.bus.send(routes.HEARTBEAT, echo)
             await asyncio.sleep(self._timeout_ms / _ECHOES_PER_TIMEOUT / 1000)
+
+    def _forget(self, node_id: str) -> None:
+        del self._records[node_id]
+        self._left.discard(node_id)
+        for by_node in (self._last_beats, self._seen_ms, self._skews_ms, self._behind):
+            by_node.pop(node_id, None)
 
     def _hear_echo(self, shard: _Shard, sent_ms: int) -> None:
         last_ms, now_ms = shard.listened_until_ms, self._clock.monotonic_ms()
