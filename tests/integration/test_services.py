@@ -21,7 +21,7 @@ from callsheet.simulation.world import CORE_SERVICES
 from callsheet.wire import routes
 from tests.support.builders import a_bundle, a_job, a_node, a_pool, read
 from tests.support.random_fleets import Dice
-from tests.support.rehearsal import applicable, broken_rules
+from tests.support.rehearsal import broken_rules
 
 DECADES = 50 * 365 * 24 * 60
 """In minutes. Bookings that far ahead do not depend on when the test runs."""
@@ -104,7 +104,7 @@ SCENARIOS = {
 async def test_live_and_simulated_bookings_are_the_same(settings, name):
     manifests = read(*SCENARIOS[name])
     async with doubled(settings, manifests.nodes) as (client, _):
-        await client.apply(applicable(manifests))
+        await client.apply(manifests.applicable)
         live = await client.bundles()
     now_ms = time.time_ns() // 1_000_000
     simulated = await asyncio.to_thread(simulate, manifests, start_ms=now_ms, until_ms=now_ms)

@@ -13,10 +13,9 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
-from callsheet.client import Applicable
 from callsheet.clock import run_virtually
 from callsheet.json_views.bundles import bundles_json
-from callsheet.manifest import Manifests, to_document
+from callsheet.manifest import to_document
 from callsheet.model.booking import Booking
 from callsheet.model.events import EventType
 from callsheet.model.script import Document
@@ -35,10 +34,6 @@ def broken_rules(statuses: Iterable[BundleStatus], models: Iterable[Document]) -
     return list(verify.faults(bundles_json(statuses), documents))
 
 
-def applicable(manifests: Manifests) -> list[Applicable]:
-    return list(manifests.applicable)
-
-
 def victims(verdict: Verdict) -> list[str]:
     return [each.bundle_id for each in verdict.status.displaces]
 
@@ -55,7 +50,7 @@ class Rehearsal:
         """Nodes join first. The verdicts are by bundle id."""
         manifests = read(*documents)
         await self.world.add_nodes(manifests.nodes)
-        outcome = await self.client.apply(applicable(manifests))
+        outcome = await self.client.apply(manifests.applicable)
         await self.world.settle()
         verdicts = {verdict.status.bundle_id: verdict for verdict in outcome.bundles}
         self._models |= {("node", node.node_id): node for node in manifests.nodes}
@@ -65,7 +60,7 @@ class Rehearsal:
         return verdicts
 
     async def plan(self, *documents: Doc) -> dict[str, Verdict]:
-        outcome = await self.client.plan(applicable(read(*documents)))
+        outcome = await self.client.plan(read(*documents).applicable)
         return {verdict.status.bundle_id: verdict for verdict in outcome.bundles}
 
     async def delete(self, bundle_id: str) -> None:

@@ -37,4 +37,4 @@ async def _ids(kind: str, flags: dict[str, str]) -> list[str]:
     async with await Client.connect(load_settings(flags)) as client:
         if kind == "node":
             return [each.inventory.node.node_id for each in await client.nodes()]
-        return [each.bundle_id for each in await client.bundles()]
+        return await client.pages.bundle_ids()

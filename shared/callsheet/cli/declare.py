@@ -59,7 +59,7 @@ def watch_option(body: Declared) -> Declared:
 
 def duration_ms(text: str) -> int:
     """A value type: click reports a ValueError as bad usage."""
-    return 0 if text == "0" else parse_duration_ms(text)
+    return parse_duration_ms(text)
 
 
 def time_ms(text: str) -> int:

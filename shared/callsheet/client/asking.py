@@ -2,14 +2,20 @@
 
 import asyncio
 import uuid
+from collections.abc import AsyncIterator
+from typing import TypeVar
 
 from callsheet.bus.interface import Bus
 from callsheet.clock import Clock
 from callsheet.errors import Unreachable
-from callsheet.model.requests import ListBundles
+from callsheet.model.audit import FindingPage
+from callsheet.model.failures import DeadLetterPage
+from callsheet.model.requests import BundlePage, ListBundles
 from callsheet.model.status import BundleStatus
 from callsheet.wire import routes
 from callsheet.wire.routes import Q, R, Route
+
+Page = TypeVar("Page", bound=BundlePage | FindingPage | DeadLetterPage)
 
 BATCH = 250
 _PAUSE_S = 0.1
@@ -35,6 +41,14 @@ class Asker:
                 if self.clock.monotonic_ms() >= deadline_ms:
                     raise
                 await asyncio.sleep(_PAUSE_S)
+
+    async def pages(self, route: Route[Q, Page], first: Q) -> AsyncIterator[Page]:
+        """Of a request that has a `cursor`. An item that changes meanwhile may come twice."""
+        cursor: int | None = 0
+        while cursor is not None:
+            page = await self.ask(route, first.replace(cursor=cursor))
+            cursor = page.next_cursor
+            yield page
 
     async def statuses(self, bundle_ids: list[str]) -> list[BundleStatus]:
         """Of those that exist."""

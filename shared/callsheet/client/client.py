@@ -15,7 +15,7 @@ from callsheet.client.submitting import Applicable, Outcome, Submitter
 from callsheet.client.whatif import collect
 from callsheet.errors import NotFound
 from callsheet.model import elastic, requests
-from callsheet.model.audit import OpenFinding
+from callsheet.model.audit import ListFindings, OpenFinding
 from callsheet.model.booking import Booking
 from callsheet.model.drain import DrainStatus
 from callsheet.model.events import Event, EventType, ObjectKind
@@ -184,7 +184,8 @@ class Client:
 
     async def findings(self, name: str | None = None) -> list[OpenFinding]:
         """What the auditor has open, in the order of a report. `name` is a rule's code, an object, or `CODE:object`."""
-        found = {each.key: each async for page in self.pages.findings() for each in page}
+        pages = self._asker.pages(routes.FINDINGS, ListFindings())
+        found = {each.key: each async for page in pages for each in page.findings}
         wanted = [each for key, each in found.items() if name in (None, key, each.finding.code, each.finding.object)]
         return sorted(wanted, key=lambda each: each.finding.rank)
 

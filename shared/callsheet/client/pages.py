@@ -7,7 +7,6 @@ from callsheet.bus.interface import NoAnswer
 from callsheet.client.asking import Asker
 from callsheet.errors import Unreachable
 from callsheet.model.agent import LogChunk, ReadLog
-from callsheet.model.audit import ListFindings, OpenFinding
 from callsheet.model.booking import Booking
 from callsheet.model.requests import AskSightings, BundlePage, ListBundles, ListNodes, Sightings
 from callsheet.model.status import NodeStatus
@@ -20,31 +19,14 @@ class Pages:
     def __init__(self, asker: Asker) -> None:
         self._asker = asker
 
-    async def bundles(self, *, with_unbooked: bool = False) -> AsyncIterator[BundlePage]:
+    def bundles(self, *, with_unbooked: bool = False) -> AsyncIterator[BundlePage]:
         """One that changes meanwhile may come twice."""
-        cursor: int | None = 0
-        while cursor is not None:
-            page = await self._asker.ask(routes.BUNDLES, ListBundles(cursor=cursor, with_unbooked=with_unbooked))
-            cursor = page.next_cursor
-            yield page
+        return self._asker.pages(routes.BUNDLES, ListBundles(with_unbooked=with_unbooked))
 
     async def bundle_ids(self) -> list[str]:
         """In order. They cost far less than the bundles."""
-        found: set[str] = set()
-        cursor: int | None = 0
-        while cursor is not None:
-            page = await self._asker.ask(routes.BUNDLES, ListBundles(cursor=cursor, ids_only=True))
-            found.update(page.bundle_ids)
-            cursor = page.next_cursor
-        return sorted(found)
-
-    async def findings(self) -> AsyncIterator[tuple[OpenFinding, ...]]:
-        """One that changes meanwhile may come twice."""
-        cursor: int | None = 0
-        while cursor is not None:
-            page = await self._asker.ask(routes.FINDINGS, ListFindings(cursor=cursor))
-            cursor = page.next_cursor
-            yield page.findings
+        pages = self._asker.pages(routes.BUNDLES, ListBundles(ids_only=True))
+        return sorted({bundle_id async for page in pages for bundle_id in page.bundle_ids})
 
     async def nodes(self, node_id: str | None = None, *, after: str = "") -> AsyncIterator[list[NodeStatus]]:
         """By id."""

@@ -20,12 +20,8 @@ class Retried(StrEnum):
 
 
 async def dead_letters(asker: Asker) -> dict[str, DeadLetter]:
-    found: dict[str, DeadLetter] = {}
-    cursor: int | None = 0
-    while cursor is not None:
-        page = await asker.ask(routes.DEAD_LETTERS, ListDeadLetters(cursor=cursor))
-        found |= {letter.key: letter for letter in page.letters}
-        cursor = page.next_cursor
+    pages = asker.pages(routes.DEAD_LETTERS, ListDeadLetters())
+    found = {letter.key: letter async for page in pages for letter in page.letters}
     return dict(sorted(found.items()))
 
 

@@ -187,7 +187,7 @@ def _depending_on_now(batch: _Batch) -> _Batch:
 
 def _has_stop(bundle: Bundle) -> bool:
     return bundle.stop is not None or any(
-        job.launch and (job.launch.start or job.launch.stop or job.launch.tags) for _, job in bundle.replica_jobs()
+        job.launch and (job.launch.start or job.launch.stop) for _, job in bundle.replica_jobs()
     )
 
 

@@ -19,7 +19,7 @@ _TIME = re.compile(
 )
 _FORMS = "write it like 2027-05-22T14:45:00Z, or 2027-05-22 14:45 with a timeZone, or +10m"
 
-duration = values.parsed(lambda found: 0 if found == "0" else parse_duration_ms(found), "use a shorter one")
+duration = values.parsed(parse_duration_ms, "use a shorter one")
 
 
 def positive_duration(value: Any, scope: Scope) -> int:

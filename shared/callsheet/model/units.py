@@ -18,8 +18,8 @@ _PART = r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(ms|[wdhms]) ?"
 
 
 def parse_duration_ms(text: str) -> int:
-    """Read `90s`, `1h30m` or `7d`. Raises ValueError with the cause."""
-    if not re.fullmatch(f"(?:{_PART}){{1,6}}", text.strip()):
+    """Read `90s`, `1h30m`, `7d` or `0`. Raises ValueError with the cause."""
+    if text != "0" and not re.fullmatch(f"(?:{_PART}){{1,6}}", text.strip()):
         raise ValueError(f"{text[:40]!r} is not a duration; write it like 90s, 15m, 1h30m or 7d")
     total = round(sum(Fraction(number) * _UNITS_MS[unit] for number, unit in re.findall(_PART, text)))
     if total > MAX_DURATION_MS:
