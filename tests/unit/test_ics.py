@@ -2,7 +2,8 @@
 
 import re
 
-from callsheet.client.calendar import entries, to_ics
+from callsheet.client.calendar import entries
+from callsheet.client.ics import to_ics
 from callsheet.model.booking import Booking
 from callsheet.model.reasons import Reason
 from callsheet.model.status import BundleStatus

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from callsheet.client.calendar import Entry, entries, to_ics
+from callsheet.client.calendar import Entry, entries
+from callsheet.client.ics import to_ics
 from callsheet.client.waiting import await_phase, has_reached
 from callsheet.errors import InvalidInput
 from callsheet.json_views.bundles import bundle_json, bundles_json, verdict_json, wide_bundle_json

@@ -51,7 +51,7 @@ def shared_options(*, redis: bool = False) -> list[click.Parameter]:
         _option(["--nats-url"], text, "URL", "The NATS server.", _set_flag),
     ]
     if redis:
-        options.append(_option(["--redis-url"], text, "URL", "The Redis server, which only services use.", _set_flag))
+        options.append(_option(["--redis-url"], text, "URL", "The Redis server.", _set_flag))
     return options
 
 

@@ -6,7 +6,8 @@ from callsheet.cli.invocation import Invocation
 from callsheet.cli.text import Table, listed
 from callsheet.cli.views.bundles import OPEN_ENDED
 from callsheet.cli.views.times import local
-from callsheet.client.calendar import Entry, entries, to_ics
+from callsheet.client.calendar import Entry, entries
+from callsheet.client.ics import to_ics
 from callsheet.errors import NotFound
 from callsheet.json_views.calendar import entry_json
 

@@ -1,4 +1,4 @@
-"""Pools and product templates: their manifests, and a line for each."""
+"""Pools and product templates."""
 
 from callsheet.cli.text import listed
 from callsheet.cli.views.nodes import share
