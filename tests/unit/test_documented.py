@@ -62,6 +62,12 @@ def test_every_public_name_is_documented_and_can_be_imported():
     assert not hasattr(callsheet, "Worker")
 
 
+def test_every_method_of_the_client_is_documented_or_known_to_be_internal():
+    documented = {call.partition("(")[0] for call in first_column("python.md", "The client")}
+    internal = {"connected_since_ms", "log_tail", "elastic_load", "would_fit", "rescale"}
+    assert documented == {name for name in vars(callsheet.Client) if not name.startswith("_")} - internal
+
+
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_every_link_leads_to_a_file_and_a_heading(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

@@ -69,10 +69,6 @@ class Client:
         await self._bus.close()
         self._tracing.shutdown()
 
-    def connected_since_ms(self) -> int | None:
-        """On the monotonic clock. It moves at each reconnect, and is None while the link is down."""
-        return self._bus.connected_since_ms()
-
     async def __aenter__(self) -> Self:
         return self
 
@@ -103,20 +99,6 @@ class Client:
         if confirm and verdict.result is not Result.REJECTED:
             await until_agents_know(self._asker, verdict.status, self._handover_ms)
         return verdict
-
-    async def rescale(self, bundle_id: str, instances: Mapping[str, int]) -> None:
-        """Ask for this many instances of elastic jobs. As many as fit are booked soon after; nothing is displaced."""
-        request = requests.Rescale(request_id=new_request_id(), bundle_id=bundle_id, instances=dict(instances))
-        await self._ask(routes.RESCALE, request)
-
-    async def elastic_load(self) -> elastic.ElasticLoad:
-        """The elastic jobs that are on air, and how full their pools are."""
-        return await self._ask(routes.ELASTIC_LOAD, elastic.AskElasticLoad())
-
-    async def would_fit(self, *options: Iterable[elastic.Size]) -> list[bool]:
-        """For each option, whether `rescale` would reach all of its sizes. Changes nothing."""
-        request = elastic.TrySizes(options=tuple(elastic.Sizes(sizes=tuple(each)) for each in options))
-        return list((await self._ask(routes.TRY_SIZES, request)).fits)
 
     async def drain(self, node_id: str, *, force: bool = False, dry_run: bool = False) -> DrainStatus:
         """Cordon the node, and begin to move its bookings. Follow it with `drain_status`; `uncordon` ends it."""
@@ -267,9 +249,29 @@ class Client:
                 return
             await asyncio.sleep(_POLL_MS / 1000)
 
+    # The rest, and `pages`, are for Callsheet's own services, and no part of the API.
+
+    def connected_since_ms(self) -> int | None:
+        """On the monotonic clock. It moves at each reconnect, and is None while the link is down."""
+        return self._bus.connected_since_ms()
+
     async def log_tail(self, bundle_id: str, booking: Booking, max_bytes: int) -> bytes:
         """The end of what the job wrote."""
         return await read_tail(self.pages, bundle_id, booking, max_bytes)
+
+    async def elastic_load(self) -> elastic.ElasticLoad:
+        """The elastic jobs that are on air, and how full their pools are."""
+        return await self._ask(routes.ELASTIC_LOAD, elastic.AskElasticLoad())
+
+    async def would_fit(self, *options: Iterable[elastic.Size]) -> list[bool]:
+        """For each option, whether `rescale` would reach all of its sizes. Changes nothing."""
+        request = elastic.TrySizes(options=tuple(elastic.Sizes(sizes=tuple(each)) for each in options))
+        return list((await self._ask(routes.TRY_SIZES, request)).fits)
+
+    async def rescale(self, bundle_id: str, instances: Mapping[str, int]) -> None:
+        """Ask for this many instances of elastic jobs. As many as fit are booked soon after; nothing is displaced."""
+        request = requests.Rescale(request_id=new_request_id(), bundle_id=bundle_id, instances=dict(instances))
+        await self._ask(routes.RESCALE, request)
 
     async def _set_cordon(self, node_id: str, *, cordoned: bool) -> bool:
         request = requests.Cordon(request_id=new_request_id(), node_id=node_id, cordoned=cordoned)
