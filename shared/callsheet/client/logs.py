@@ -19,9 +19,8 @@ def choose_logs(status: BundleStatus, job: str | None, instance: int | None, rep
         if job in (None, each.job) and instance in (None, each.instance) and replica in (None, each.replica)
     ]
     if not chosen:
-        raise NotFound(
-            f"{status.bundle_id} has no such job; it has {', '.join(each.label for each in newest.values())}"
-        )
+        labels = ", ".join(each.label for each in newest.values())
+        raise NotFound(f"{status.bundle_id} has no such job; it has {labels}")
     return chosen
 
 
