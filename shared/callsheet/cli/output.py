@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import click
 
 from callsheet.cli.text import Line, Tinted, plain
+from callsheet.errors import InvalidInput
 from callsheet.json_views.values import Json
 
 
@@ -51,6 +52,9 @@ class Output:
         except BrokenPipeError:
             _silence(sys.stdout.fileno())
             raise OutputClosed from None
+        except OSError as error:
+            _silence(sys.stdout.fileno())
+            raise InvalidInput(f"cannot write to standard output: {error.strerror}") from None
 
     def note(self, text: str) -> None:
         try:

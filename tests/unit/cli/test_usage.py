@@ -57,3 +57,10 @@ def test_the_docs_name_every_command_and_setting():
     text = DOCS.read_text()
     variables = [variable_of(field) for field in Settings.model_fields if field != "simulated"]
     assert [name for name in NAMES + variables if f"`{name}" not in text] == []
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="only Linux has a device that is always full")
+def test_a_full_disk_is_an_error_and_not_the_answer_no():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([sys.executable, "-m", "callsheet", "init"], stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (2, b"error: cannot write to standard output: No space left on device\n")
