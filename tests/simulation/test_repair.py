@@ -237,3 +237,12 @@ async def test_a_backup_does_not_wait_for_held_room_once_its_primary_is_booked(f
     await fleet.until(2)
     await fleet.apply(a_node("a", totalCapacity=1), a_bundle(resiliencePolicy={"allowDegraded": True}))
     assert (await fleet.phase(), await places(fleet)) == ("running", ["a", "b"])
+
+
+@rehearsed
+async def test_the_aggregator_keeps_nothing_of_a_deleted_node(fleet):
+    await fleet.apply(a_node("a"))
+    await lose(fleet, "a")
+    await fleet.client.delete("a", ObjectKind.NODE)
+    view = fleet.world.runtimes["inventory-aggregator"].worker.mirror.view
+    assert not view.has_left("a")
