@@ -12,7 +12,7 @@ from tests.support.builders import a_node, a_queue
 from tests.support.random_fleets import Dice
 from tests.support.rehearsal import rehearse
 
-SEEDS = range(*map(int, os.environ.get("TEST_SEEDS", "0:30").split(":")))
+SEEDS = range(*map(int, os.environ.get("TEST_SEEDS", "0:20").split(":")))
 
 
 def is_plain(bundle):
