@@ -5,6 +5,7 @@ import importlib
 import io
 import itertools
 import keyword
+import os
 import sys
 from collections.abc import Sequence
 
@@ -119,6 +120,7 @@ root = _LazyGroup(
 
 
 def main() -> None:
+    _replace_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Batches and mirrors are many objects and few cycles, so the collector need seldom walk them, and not at the exit.
@@ -126,6 +128,15 @@ def main() -> None:
     code = run(sys.argv[1:])
     gc.freeze()
     sys.exit(code)
+
+
+def _replace_closed_streams() -> None:
+    """Each becomes empty. Otherwise the next file or socket takes its number, and libuv aborts on closing that."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            stream = os.fdopen(os.open(os.devnull, os.O_RDWR), mode, errors="backslashreplace")
+            os.set_inheritable(stream.fileno(), True)
+            setattr(sys, name, stream)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -64,3 +64,9 @@ def test_a_full_disk_is_an_error_and_not_the_answer_no():
     with Path("/dev/full").open("w") as full:
         done = subprocess.run([sys.executable, "-m", "callsheet", "init"], stdout=full, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr) == (2, b"error: cannot write to standard output: No space left on device\n")
+
+
+@pytest.mark.parametrize("command", ["apply -f - <&-", "check --kube -f - <&-", "apply -f - <&- >&- 2>&-"])
+def test_a_closed_standard_input_is_bad_input(command):
+    done = subprocess.run(["sh", "-c", f'"$0" -m callsheet {command}', sys.executable], capture_output=True, text=True)
+    assert done.returncode == 2, done.stderr
