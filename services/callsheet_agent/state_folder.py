@@ -30,7 +30,8 @@ def claim_folder(settings: Settings, name: str, owner: str) -> Iterator[StateFol
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             agent_id = _agent_id(path / "agent-id")
         except BlockingIOError:
-            raise InvalidInput(f"another agent already runs {owner} from {path}; stop that one first") from None
+            advice = "stop that one first, or give this one another nodeId in a Node document"
+            raise InvalidInput(f"another agent already runs {owner} from {path}; {advice}") from None
         except OSError as error:
             raise InvalidInput(f"cannot keep the agent's state in {path}: {error}; set CALLSHEET_DATA_DIR") from None
         yield StateFolder(path, agent_id)

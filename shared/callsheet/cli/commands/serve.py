@@ -41,7 +41,7 @@ async def service(invocation: Invocation, name: str) -> None:
     "node_file",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     metavar="NODE",
-    help="A Node document that adds to what the agent discovers.",
+    help="A file whose Node document names this node, or adds to what the agent discovers.",
 )
 @fleet_option
 @click.option("--stop-jobs", is_flag=True, help="Stop the jobs on exit. By default the next agent adopts them.")
