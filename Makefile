@@ -18,7 +18,7 @@ setup: $(INSTALLED)  ## Install the Python packages into .venv, and nats-server 
 	@$(BIN)/python -m compileall -q shared services
 
 test: setup  ## Run every test; ARGS goes to pytest
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 	@test -x $(KUBE)/bin/kube-apiserver || \
 	echo "Left out: the tests against a real Kubernetes API server, which is not installed. 'make kube-server' installs it."
 	@test -x $(DEPLOY_TOOLS)/bin/buf || \

@@ -2,6 +2,10 @@ import os
 
 import pytest
 
+from callsheet.cli.local import servers
+
+_PORTS_EACH = 3000
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_environment(tmp_path_factory):
@@ -11,4 +15,13 @@ def _own_environment(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("KUBECONFIG", str(tmp_path_factory.mktemp("kube") / "none"))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_ports():
+    """A test that has killed a server wants its port back, so neither another worker nor `up` may pick it."""
+    first = 11_000 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 3 * _PORTS_EACH
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(servers, "_PORTS", range(first, first + _PORTS_EACH))
         yield

@@ -94,6 +94,9 @@ class NatsLink:
             advice = "Check the credentials in CALLSHEET_NATS_URL or CALLSHEET_NATS_CREDS_FILE."
         elif re.search("certificate|tls|secure", cause, re.IGNORECASE):
             advice = "Check CALLSHEET_NATS_URL, CALLSHEET_NATS_CA_FILE and CALLSHEET_NATS_CERT_FILE."
+        elif isinstance(self._last_error, BrokenPipeError | ConnectionResetError) and not self._keeper:
+            # A server that turns a client away may hang up before its reason is read.
+            advice = "Check the credentials in CALLSHEET_NATS_URL, and CALLSHEET_NATS_CERT_FILE if it wants one."
         return Unreachable(f"cannot reach NATS at {self._servers} ({cause}). {advice}")
 
     async def _connect(self) -> None:
