@@ -227,6 +227,13 @@ class TestASecondReplica:
             [[each] for each in api.get(f"/v1/{kind}").json()[kind]]
         )
 
+    def test_its_later_page_has_a_bundle_made_since_it_last_listed(self, api, other):
+        other.get("/v1/bundles?limit=1").raise_for_status()
+        api.post("/v1/apply", json=a_bundle("zulu", pool="spare", startDateTime="+9h")).raise_for_status()
+        rest = other.get("/v1/bundles", params={"cursor": api.get("/v1/bundles?limit=1").json()["nextCursor"]})
+        api.delete("/v1/bundles/zulu")
+        assert rest.json()["bundles"][-1]["bundleId"] == "zulu"
+
     @pytest.mark.parametrize("chunked", [False, True])
     def test_a_large_body_is_refused_whole(self, api, other, chunked):
         body = json.dumps(a_bundle("large")).encode().ljust(1025)

@@ -46,11 +46,11 @@ async def list_bundles(
     """Bundles by id. A page may be short, or empty, and still have a `nextCursor`."""
     if ids:
         names = sorted({name for name in ids if name > page.cursor})
+        shown, next_cursor = names[: page.limit], names[page.limit - 1] if len(names) > page.limit else None
     else:
-        names = await fleet.roster.after(client, page.cursor, page.limit + 1)
-    shown = names[: page.limit]
+        shown, next_cursor = await fleet.roster.page(client, page.cursor, page.limit)
     found = list(map(wide_bundle_json if wide else bundle_json, await client.bundles(shown)))
-    return page.answer("bundles", found, shown[-1] if len(names) > len(shown) else None)
+    return page.answer("bundles", found, next_cursor)
 
 
 @router.get("/bundles/{id}", response_model=schemas.BundleDetail)

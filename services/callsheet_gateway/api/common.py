@@ -57,7 +57,7 @@ Duration = Annotated[str, AfterValidator(_duration)]
 class Page:
     limit: int
     cursor: str
-    """The last key of the page before, so any replica can go on from it."""
+    """It holds the last key of the page before, so any replica can go on from it."""
 
     def of(self, name: str, items: Iterable[T], key: Callable[[T], str], as_json: Callable[[T], Json]) -> Response:
         later = sorted((item for item in items if key(item) > self.cursor), key=key)
