@@ -206,6 +206,11 @@ def test_each_stream_gets_the_events_that_it_asks_for(api):
         assert first(by_name) == api.get("/v1/events?kind=node&name=b").json()["events"][-2]
 
 
+def test_a_bundle_that_is_gone_has_been_through_deleting(api):
+    assert api.get("/v1/bundles/gone/wait?for=deleting").json() == {"bundles": [], "reached": True}
+    assert api.get("/v1/bundles/gone/wait?for=running").status_code == 404
+
+
 class TestASecondReplica:
     @pytest.fixture(scope="class")
     @classmethod

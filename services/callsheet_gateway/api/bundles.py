@@ -76,8 +76,6 @@ async def wait_for_bundle(
     """Answers once the bundle is in the phase or has been through it, has finished otherwise, or the time is up."""
     if (timeout_ms := parse_duration_ms(timeout)) > _LONGEST_WAIT_MS:
         raise InvalidInput("timeout: it may be at most 5m; ask again to wait longer")
-    if phase is not Phase.DELETED:
-        await client.bundle(id)
     status = await await_phase(client, id, phase, timeout_ms)
     reached = has_reached(status.phase if status else Phase.DELETED, phase)
     return Answer(bundles_json([status] if status else []) | {"reached": reached})

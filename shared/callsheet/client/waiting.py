@@ -8,6 +8,7 @@ from callsheet.errors import NotFound
 from callsheet.model.status import BundleStatus, Phase
 
 _POLL_S = 0.1
+_ON_THE_WAY_OUT = (Phase.DELETING, Phase.DELETED)
 
 _AFTERWARDS = {
     Phase.BOOKED: (Phase.STARTING, Phase.RUNNING, Phase.DEGRADED, Phase.STOPPING, Phase.COMPLETED, Phase.FAILED),
@@ -24,13 +25,18 @@ def has_reached(now_in: Phase, wanted: Phase) -> bool:
 
 
 async def await_phase(client: Client, bundle_id: str, phase: Phase, timeout_ms: int | None) -> BundleStatus | None:
-    """The status once the phase is reached, is out of reach, or the time is up. None if the bundle is gone."""
+    """The status once the phase is reached, is out of reach, or the time is up. None if the bundle is gone.
+
+    Raises `NotFound` for an id that is unknown from the start, unless being gone meets the phase.
+    """
+    if phase not in _ON_THE_WAY_OUT:
+        await client.bundle(bundle_id)
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(None if timeout_ms is None else timeout_ms / 1000):
             while True:
                 status = await client.wait(bundle_id, phase, *_AFTERWARDS.get(phase, ()))
                 # A finished bundle can still be deleted.
-                if status is None or status.phase is phase or phase not in (Phase.DELETING, Phase.DELETED):
+                if status is None or status.phase is phase or phase not in _ON_THE_WAY_OUT:
                     return status
                 await asyncio.sleep(_POLL_S)
     try:

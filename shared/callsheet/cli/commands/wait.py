@@ -29,8 +29,6 @@ async def wait(invocation: Invocation, bundle_id: str, phase_name: str, timeout_
     """
     output, phase = invocation.output, Phase(phase_name)
     async with await invocation.connect() as client:
-        if phase is not Phase.DELETED:
-            await client.bundle(bundle_id)  # Raises if the id is mistyped.
         status = await await_phase(client, bundle_id, phase, timeout_ms)
     now_in = status.phase if status else Phase.DELETED
     output.answer(
