@@ -1,6 +1,5 @@
 """The API as one FastAPI application."""
 
-import time
 from importlib.metadata import version
 from typing import Any
 
@@ -9,7 +8,7 @@ from fastapi.security import HTTPBearer
 
 from callsheet.json_views.values import utc
 from callsheet_gateway.api import audit, bundles, catalogue, errors, events, logs, manifests, nodes, schemas
-from callsheet_gateway.api.common import Answer
+from callsheet_gateway.api.common import Answer, now_ms
 from callsheet_gateway.door import OPENAPI_PATH
 from callsheet_gateway.fleet import Fleet
 
@@ -24,8 +23,7 @@ router = APIRouter(tags=["session"])
 @router.get("/session", response_model=schemas.Session)
 async def get_session(request: Request) -> Response:
     """The token's role, and the gateway's version and clock."""
-    now_ms = time.time_ns() // 1_000_000
-    return Answer({"role": request.scope["role"].value, "version": request.app.version, "time": utc(now_ms)})
+    return Answer({"role": request.scope["role"].value, "version": request.app.version, "time": utc(now_ms())})
 
 
 class _Api(FastAPI):

@@ -1,11 +1,10 @@
 """Listing, describing, explaining, extending, awaiting and deleting bundles."""
 
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from callsheet.client.calendar import Entry, entries
+from callsheet.client.calendar import Entry, check_filters, entries
 from callsheet.client.ics import to_ics
 from callsheet.client.waiting import await_phase, has_reached
 from callsheet.errors import InvalidInput
@@ -27,7 +26,7 @@ from callsheet_gateway.api.common import (
     NameFilter,
     Paged,
     TheFleet,
-    the_one,
+    now_ms,
 )
 
 router = APIRouter(tags=["bundles"])
@@ -112,17 +111,9 @@ async def get_calendar(client: Connected, pool: NameFilter = None, queue: NameFi
 @router.get("/calendar.ics", response_class=Response, responses={200: {"content": {"text/calendar": {}}}})
 async def get_calendar_file(client: Connected, pool: NameFilter = None, queue: NameFilter = None) -> Response:
     """The same as iCalendar."""
-    return Response(to_ics(await _entries(client, pool, queue), _now_ms()), media_type="text/calendar")
+    return Response(to_ics(await _entries(client, pool, queue), now_ms()), media_type="text/calendar")
 
 
 async def _entries(client: Connected, pool: str | None, queue: str | None) -> list[Entry]:
-    # A misspelt filter must not look like a free week.
-    if pool:
-        the_one(await client.pools(pool), "pool", pool)
-    if queue:
-        the_one(await client.queues(queue), "queue", queue)
-    return entries(await client.bundles(), _now_ms(), pool=pool, queue=queue)
-
-
-def _now_ms() -> int:
-    return time.time_ns() // 1_000_000
+    await check_filters(client, pool, queue)
+    return entries(await client.bundles(), now_ms(), pool=pool, queue=queue)

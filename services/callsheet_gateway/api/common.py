@@ -1,6 +1,7 @@
 """What the routes share: the client, the kinds of parameter, and pages."""
 
 import json
+import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -78,6 +79,10 @@ async def _page(
 
 
 Paged = Annotated[Page, Depends(_page)]
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def the_one(found: list[T], kind: str, name: str) -> T:

@@ -17,6 +17,7 @@ _MEANINGS = {
     401: "The token is missing or wrong.",
     403: "The token's role may not do this.",
     404: "Nothing has that id.",
+    408: "The body took too long to arrive.",
     413: "The body is too large.",
     429: "Too many requests. `Retry-After` says how long to wait.",
     503: "NATS or a service does not answer.",
@@ -33,8 +34,7 @@ def _refusal(status: int, message: str, problems: tuple[Problem, ...] = ()) -> R
 
 async def _on_error(_: Request, error: CallsheetError) -> Response:
     if isinstance(error, InvalidDocuments):
-        count = len(error.problems)
-        return _refusal(HTTPStatus.BAD_REQUEST, f"{count} problem{'s' * (count != 1)} in the manifests", error.problems)
+        return _refusal(HTTPStatus.BAD_REQUEST, error.summary, error.problems)
     statuses = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
     return _refusal(next(statuses, HTTPStatus.SERVICE_UNAVAILABLE), str(error))
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,7 +16,7 @@ from callsheet.json_views.manifests import validation_json
 from callsheet.manifest import Manifests
 from callsheet.model.problems import InvalidDocuments
 from callsheet_gateway.api import schemas
-from callsheet_gateway.api.common import Answer, Connected
+from callsheet_gateway.api.common import Answer, Connected, now_ms
 
 router = APIRouter(tags=["manifests"])
 
@@ -69,11 +68,11 @@ async def plan(request: Request, client: Connected) -> Response:
 @router.post("/validate", response_model=schemas.Validation, openapi_extra=_BODY)
 async def validate(request: Request) -> Response:
     """Check manifests by themselves. A 400 lists every error with its line and field."""
-    return Answer(validation_json(await _read(request, time.time_ns() // 1_000_000)))
+    return Answer(validation_json(await _read(request, now_ms())))
 
 
-async def _read(request: Request, now_ms: int | None = None) -> Manifests:
-    parse = partial(manifest.parse, await request.body(), "body", now_ms=now_ms)
+async def _read(request: Request, at_ms: int | None = None) -> Manifests:
+    parse = partial(manifest.parse, await request.body(), "body", now_ms=at_ms)
     return await asyncio.get_running_loop().run_in_executor(_READER, parse)
 
 

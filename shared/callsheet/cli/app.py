@@ -165,9 +165,7 @@ def _report(error: CallsheetError, output: Output) -> Exit:
     if isinstance(error, InvalidDocuments):
         for problem in error.problems:
             output.note(str(problem))
-        count = len(error.problems)
-        summary = f"{count} problem{'s' * (count != 1)} in the manifests"
-        output.error(summary, [problem.model_dump() for problem in error.problems])
+        output.error(error.summary, [problem.model_dump() for problem in error.problems])
     else:
         output.error(str(error))
     if isinstance(error, InvalidInput):

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from callsheet.client.client import Client
+from callsheet.errors import NotFound
 from callsheet.model.status import BundleStatus, Phase
 
 _CALLED_OFF = (Phase.REFUSED, Phase.MISSED, Phase.DELETING, Phase.DELETED)
@@ -17,6 +19,13 @@ class Entry(NamedTuple):
     @property
     def nodes(self) -> list[str]:
         return sorted({each.node_id for each in self.status.bookings if not each.superseded})
+
+
+async def check_filters(client: Client, pool: str | None, queue: str | None) -> None:
+    """A misspelt filter must not look like a free week."""
+    for kind, name, read in (("pool", pool, client.pools), ("queue", queue, client.queues)):
+        if name is not None and not await read(name):
+            raise NotFound(f"there is no {kind} {name!r}")
 
 
 def entries(

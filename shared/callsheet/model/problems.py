@@ -28,3 +28,7 @@ class InvalidDocuments(InvalidInput):
     def __init__(self, problems: Sequence[Problem]) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = tuple(problems)
+
+    @property
+    def summary(self) -> str:
+        return f"{len(self.problems)} problem{'s' * (len(self.problems) != 1)} in the manifests"

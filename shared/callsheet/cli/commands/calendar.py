@@ -6,9 +6,8 @@ from callsheet.cli.invocation import Invocation
 from callsheet.cli.text import Table, listed
 from callsheet.cli.views.bundles import OPEN_ENDED
 from callsheet.cli.views.times import local
-from callsheet.client.calendar import Entry, entries
+from callsheet.client.calendar import Entry, check_filters, entries
 from callsheet.client.ics import to_ics
-from callsheet.errors import NotFound
 from callsheet.json_views.calendar import entry_json
 
 _HEADERS = ("START", "STOP", "BUNDLE", "STATUS", "POOL", "NODES")
@@ -19,10 +18,7 @@ async def show_calendar(
 ) -> None:
     output = invocation.output
     async with await invocation.connect() as client:
-        # A misspelt filter must not look like a free week.
-        for kind, name, read in (("pool", pool, client.pools), ("queue", queue, client.queues)):
-            if name is not None and not await read(name):
-                raise NotFound(f"there is no {kind} {name!r}")
+        await check_filters(client, pool, queue)
         statuses = await client.bundles() if bundle_id is None else [await client.bundle(bundle_id)]
     now_ms = time.time_ns() // 1_000_000
     found = entries(statuses, now_ms, pool=pool, queue=queue)
