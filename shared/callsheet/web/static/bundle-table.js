@@ -1,7 +1,9 @@
 // Bundles in a table, with a search and a choice of phase, as the console and the report both show them.
 
 import { fill, h } from "./dom.js";
-import { badge, bandTag, empty, nodesText, numberText, searchBox, table, tally, whenText } from "./widgets.js";
+import { tally } from "./lists.js";
+import { nodesText, numberText, whenText } from "./text.js";
+import { badge, bandTag, empty, searchBox, table } from "./widgets.js";
 
 const PHASES = "running starting degraded stopping booked pending completed failed missed refused deleting deleted".split(" ");
 

@@ -29,7 +29,7 @@ addEventListener("preferences", loadZone);
 export const zoneName = () => zoneFormat.resolvedOptions().timeZone;
 
 /** How far the zone's clock is ahead of UTC. Intl is slow, and clocks change only on a quarter of an hour. */
-export function offsetAt(ms) {
+function offsetAt(ms) {
   const step = Math.floor(ms / OFFSET_STEP);
   if (!offsets.has(step)) {
     if (offsets.size > 10000) offsets.clear();

@@ -1,10 +1,11 @@
 // The timeline's canvas: what is in view, and how the pointer and the keyboard move it.
 
 import { fill, h } from "./dom.js";
+import { holdingsText, jobText } from "./text.js";
 import { DAY, durationText, HOUR, SECOND, windowText } from "./time.js";
 import { LANE, layOut, partnerOf, rowsBetween } from "./timeline-layout.js";
 import { AXIS, GUTTER, paintTimeline, readPalette, THINNEST_BAR } from "./timeline-paint.js";
-import { badge, bandTag, holdingsText, jobText } from "./widgets.js";
+import { badge, bandTag } from "./widgets.js";
 
 const SHORTEST_SPAN = 20 * SECOND;
 const LONGEST_SPAN = 1000 * DAY;

@@ -1,6 +1,7 @@
 // Where each booking stands from top to bottom. It changes with the data, and never with panning or zooming.
 
-import { counted, tally, withLost } from "./widgets.js";
+import { tally, withLost } from "./lists.js";
+import { counted } from "./text.js";
 
 export const LANE = 24;
 const GROUP_HEIGHT = 30;

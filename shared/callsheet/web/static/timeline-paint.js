@@ -1,8 +1,8 @@
 // Draws one frame of the timeline. Only what is in view is touched.
 
+import { jobText, nodeState } from "./text.js";
 import { clockText, dayText, ticksBetween } from "./time.js";
 import { LANE, partnerOf, rowsBetween } from "./timeline-layout.js";
-import { jobText, nodeState } from "./widgets.js";
 
 export const AXIS = 34;
 export const GUTTER = 176;

@@ -2,7 +2,8 @@
 
 import { fill, h, icon } from "./dom.js";
 import { prefer, toggleTheme } from "./preferences.js";
-import { momentText, windowText, zoneName } from "./time.js";
+import { counted, numberText } from "./text.js";
+import { zoneName } from "./time.js";
 
 const TONES = {
   good: ["running", "ready", "unaffected", "created"],
@@ -16,38 +17,6 @@ export const toneOf = (word) => Object.keys(TONES).find((tone) => TONES[tone].in
 export const badge = (word) => h(`span.badge.${toneOf(word)}`, word);
 export const bandTag = (band) => h(`span.band.${band}`, band);
 
-const numberFormat = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
-export const numberText = (value) => numberFormat.format(value);
-export const counted = (count, noun) => `${numberText(count)} ${noun}${count === 1 ? "" : "s"}`;
-
-export function bytesText(bytes) {
-  const power = Math.max(0, Math.min(4, Math.floor(Math.log2(bytes) / 10)));
-  return `${numberText(Math.round((bytes / 1024 ** power) * 10) / 10)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
-}
-
-export function tally(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(item);
-  }
-  return groups;
-}
-
-export function nodeState(node) {
-  if (node.reachable === false) return "lost";
-  if (node.draining) return "draining";
-  if (node.cordoned) return "cordoned";
-  return node.setAside ? "set aside" : "ready";
-}
-
-export const sum = (items, amountOf) => items.reduce((total, item) => total + amountOf(item), 0);
-export const byId = (key) => (a, b) => (a[key] > b[key]) - (a[key] < b[key]);
-
-export const amountText = (resource) => (resource === "memory" ? bytesText : numberText);
-export const resourceName = (resource) => (resource === "gpu" ? "GPUs" : resource.replace(/^[a-z]+$/, (word) => word[0].toUpperCase() + word.slice(1)));
-
 /** Labels or tags. */
 export const pairs = (values) =>
   Object.keys(values).length > 0 && h(".pairs", Object.entries(values).map((pair) => h("code", pair.join("="))));
@@ -60,7 +29,7 @@ export function stat(label, value, { note, tone = "", href } = {}) {
   return href ? h(`a.stat.${tone}`, { href }, parts) : h(`.stat.${tone}`, parts);
 }
 
-export function meter(used, total, label) {
+function meter(used, total, label) {
   const share = total > 0 ? used / total : Number(used > 0);
   const tone = share > 1.0001 ? "warn" : "";
   const range = { role: "meter", "aria-label": label, "aria-valuenow": used, "aria-valuemax": total };
@@ -107,34 +76,6 @@ export function table(columns, items, paging = {}) {
 export function reasonList(reasons) {
   const count = (reason) => reason.nodes > 0 && h("span.muted", counted(reason.nodes, "node"));
   return h("ul.reasons", reasons.map((each) => h("li", h("code", each.code), h("span", each.message), count(each))));
-}
-
-/** A duration counts from the actual start, so a bundle that has no booking may have no stop yet. */
-export function whenText({ start, stop, bookings, phase }) {
-  if (bookings.length || stop) return windowText(start ?? bookings[0]?.from, stop);
-  return start ? `From ${momentText(start)}` : phase === "pending" ? "As soon as it fits" : "–";
-}
-
-/** A booking that awaits a replacement is shown whole, to mark what is missing. */
-export const withLost = ({ bookings, lost }) =>
-  [...bookings.filter(({ serial }) => !lost.some((each) => each.serial === serial)), ...lost];
-
-export function nodesText(bundle) {
-  const ids = [...new Set(bundle.bookings.filter((each) => !each.superseded).map((each) => each.nodeId))];
-  return ids.slice(0, 3).join(", ") + (ids.length > 3 ? ` +${ids.length - 3}` : "") || "–";
-}
-
-export const jobText = ({ job, instance, replica }) =>
-  `${job}${instance ? `#${instance}` : ""}${replica === "backup" ? " (backup)" : ""}`;
-
-export function holdingsText(booking) {
-  const share = booking.gpuShare ? `${booking.gpuShare} of ` : "";
-  return [
-    booking.capacity != null && `capacity ${booking.capacity}`,
-    booking.gpus.length && `${share}GPU ${booking.gpus.join(", ")}`,
-    booking.cores.length && counted(booking.cores.length, "core"),
-    ...booking.capabilities.map((slots) => slots.ids?.join(", ") ?? counted(slots.count, "slot")),
-  ].filter(Boolean).join(" · ");
 }
 
 export function searchBox(label, onchange) {

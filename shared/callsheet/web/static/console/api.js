@@ -4,7 +4,7 @@ import { prefer, preference } from "../preferences.js";
 
 const SILENCE_MS = 30000;
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(status, { error, problems = [] }) {
     super(error);
     Object.assign(this, { status, problems });

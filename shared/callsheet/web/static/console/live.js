@@ -26,7 +26,7 @@ const stale = { bundles: new Set(), nodes: new Set(), usage: new Set(), other: f
 /** When time alone next changes each bundle's phase, or what it reserves. */
 const turns = new Map();
 
-export const on = (type, signal, listener) => live.addEventListener(type, listener, { signal });
+const on = (type, signal, listener) => live.addEventListener(type, listener, { signal });
 
 function setTrouble(trouble) {
   live.trouble = trouble;

@@ -1,16 +1,26 @@
 // What several of the console's pages show.
 
 import { fill, h } from "../dom.js";
-import { momentText } from "../time.js";
+import { holdingsText, jobText } from "../text.js";
+import { momentText, windowText } from "../time.js";
 import { card, empty, notice, openDialog } from "../widgets.js";
 import { mayChange } from "./api.js";
 
 export const bundleLink = (bundleId) => h("a.nowrap", { href: `#/bundles/${bundleId}` }, bundleId);
 export const nodeLink = (nodeId) => h("a.nowrap", { href: `#/fleet/${nodeId}` }, nodeId);
 
+export const BOOKING_COLUMNS = {
+  Job: jobText,
+  Node: (booking) => nodeLink(booking.nodeId),
+  Window: (booking) => windowText(booking.from, booking.to),
+  Holds: (booking) => h("span.muted", holdingsText(booking) || "–"),
+};
+
 export const heading = (title, ...rest) => h("header.row", h("h1", title), rest);
 export const crumb = (title, href) => h("a.crumb", { href }, title);
 export const loading = () => h(".empty.muted", "Loading…");
+
+export const noNodes = () => empty("fleet", "No nodes yet", "Add this machine with ", h("code", "callsheet agent"), ".");
 
 export const failure = (error) =>
   error.status === 404 ? card(null, empty("search", "Not found", error.message)) : notice("bad", error.message);

@@ -3,12 +3,10 @@
 import { bundleTable } from "../bundle-table.js";
 import { fill, h } from "../dom.js";
 import { applyTheme } from "../preferences.js";
+import { amountText, holdingsText, jobText, resourceName } from "../text.js";
 import { durationText, momentText, windowText } from "../time.js";
 import { createTimeline } from "../timeline.js";
-import {
-  amountText, badge, bandTag, brand, card, empty, facts, gauge, holdingsText, jobText, notice, openDialog, pairs,
-  preferenceControls, reasonList, resourceName, stat, table, toneOf,
-} from "../widgets.js";
+import { badge, bandTag, brand, card, empty, facts, gauge, notice, openDialog, pairs, preferenceControls, reasonList, stat, table, toneOf } from "../widgets.js";
 
 const { bundles, nodes, summary, warnings } = JSON.parse(document.getElementById("data").textContent);
 const bundlesById = new Map(bundles.map((bundle) => [bundle.bundleId, bundle]));

@@ -1,13 +1,13 @@
 // Paste a manifest, see the plan, apply it.
 
 import { fill, h } from "../../dom.js";
+import { counted } from "../../text.js";
 import { momentText } from "../../time.js";
-import { badge, card, counted, empty, notice, reasonList, table } from "../../widgets.js";
+import { badge, card, empty, notice, reasonList, table } from "../../widgets.js";
 import { mayChange, send } from "../api.js";
 import { live } from "../live.js";
-import { action, bundleLink, heading } from "../parts.js";
+import { action, BOOKING_COLUMNS, bundleLink, heading } from "../parts.js";
 import { toYaml } from "../yaml.js";
-import { BOOKING_COLUMNS } from "./bundle.js";
 
 const IN_FULL = 5;
 

@@ -1,11 +1,13 @@
 // One bundle: where it is booked, why it waits, what happened to it, and what its jobs wrote.
 
 import { fill, h } from "../../dom.js";
-import { momentText, windowText } from "../../time.js";
-import { badge, bandTag, card, facts, holdingsText, jobText, notice, pairs, reasonList, table, whenText, withLost } from "../../widgets.js";
+import { withLost } from "../../lists.js";
+import { whenText } from "../../text.js";
+import { momentText } from "../../time.js";
+import { badge, bandTag, card, facts, notice, pairs, reasonList, table } from "../../widgets.js";
 import { at, get, send } from "../api.js";
 import { keepRead } from "../live.js";
-import { action, bundleLink, confirmThen, crumb, failure, heading, historyCard, loading, nodeLink } from "../parts.js";
+import { action, BOOKING_COLUMNS, bundleLink, confirmThen, crumb, failure, heading, historyCard, loading, nodeLink } from "../parts.js";
 import { toYaml } from "../yaml.js";
 import { editManifest } from "./apply.js";
 import { logsCard } from "./logs.js";
@@ -71,13 +73,6 @@ function whyCard({ phase, reasons, rejection, explanation }) {
     rejected,
   ];
 }
-
-export const BOOKING_COLUMNS = {
-  Job: jobText,
-  Node: (booking) => nodeLink(booking.nodeId),
-  Window: (booking) => windowText(booking.from, booking.to),
-  Holds: (booking) => h("span.muted", holdingsText(booking) || "–"),
-};
 
 function placementCard({ bookings, jobs }, paging) {
   const slotOf = ({ job, instance, replica, nodeId }) => [job, instance, replica, nodeId].join();

@@ -2,7 +2,8 @@
 
 import { bundleTable } from "../../bundle-table.js";
 import { fill, h } from "../../dom.js";
-import { byId, notice } from "../../widgets.js";
+import { byId } from "../../lists.js";
+import { notice } from "../../widgets.js";
 import { request } from "../api.js";
 import { live, whileLive } from "../live.js";
 import { bundleLink, heading } from "../parts.js";

@@ -1,9 +1,11 @@
 // The fleet by pool and zone, with what is reserved now.
 
 import { fill, h } from "../../dom.js";
-import { badge, byId, bytesText, card, counted, empty, gauge, nodeState, numberText, searchBox, sum, tally } from "../../widgets.js";
+import { byId, sum, tally } from "../../lists.js";
+import { bytesText, counted, nodeState, numberText } from "../../text.js";
+import { badge, card, empty, gauge, searchBox } from "../../widgets.js";
 import { live, whileLive } from "../live.js";
-import { heading, loading } from "../parts.js";
+import { heading, loading, noNodes } from "../parts.js";
 
 const TILES = 24;
 
@@ -44,7 +46,7 @@ export function fleetPage({ signal }) {
 
   function show() {
     const nodes = [...live.nodes.values()].filter(matches).sort(byId("nodeId"));
-    const none = query ? empty("search", "Nothing matches") : empty("fleet", "No nodes yet", "Add this machine with ", h("code", "callsheet agent"), ".");
+    const none = query ? empty("search", "Nothing matches") : noNodes();
     fill(pools, nodes.length ? sorted(tally(nodes, (node) => node.pool)).map(pool) : card(null, none));
   }
 

@@ -1,7 +1,7 @@
 // The end of one job's log, kept up to date.
 
 import { fill, h } from "../../dom.js";
-import { jobText } from "../../widgets.js";
+import { jobText } from "../../text.js";
 import { at, get } from "../api.js";
 import { keepRead } from "../live.js";
 

@@ -1,12 +1,12 @@
 // One node: what it has, what runs on it, and taking it out of service.
 
 import { fill, h } from "../../dom.js";
+import { nodeState } from "../../text.js";
 import { momentText } from "../../time.js";
-import { badge, bandTag, card, facts, nodeState, notice, pairs, reasonList, table } from "../../widgets.js";
+import { badge, bandTag, card, facts, notice, pairs, reasonList, table } from "../../widgets.js";
 import { at, get, now, send } from "../api.js";
 import { keepRead, live } from "../live.js";
-import { action, bundleLink, confirmThen, crumb, failure, heading, historyCard, loading } from "../parts.js";
-import { BOOKING_COLUMNS } from "./bundle.js";
+import { action, BOOKING_COLUMNS, bundleLink, confirmThen, crumb, failure, heading, historyCard, loading } from "../parts.js";
 import { nodeGauges } from "./fleet.js";
 
 const { Job, Window, Holds } = BOOKING_COLUMNS;

@@ -1,7 +1,9 @@
 // Each queue's use of its quota, by cohort.
 
 import { fill, h } from "../../dom.js";
-import { amountText, badge, byId, card, empty, gauge, resourceName, tally } from "../../widgets.js";
+import { byId, tally } from "../../lists.js";
+import { amountText, resourceName } from "../../text.js";
+import { badge, card, empty, gauge } from "../../widgets.js";
 import { getAll } from "../api.js";
 import { keepRead } from "../live.js";
 import { failure, heading, loading } from "../parts.js";

@@ -1,16 +1,19 @@
 // The timeline, with what is at risk, on air and next beside it.
 
 import { fill, h } from "../../dom.js";
-import { durationText, SECOND, windowText } from "../../time.js";
+import { byId } from "../../lists.js";
+import { numberText } from "../../text.js";
+import { DAY, durationText, MINUTE, msOf, SECOND, windowText } from "../../time.js";
 import { createTimeline } from "../../timeline.js";
-import { badge, byId, empty, numberText, stat } from "../../widgets.js";
+import { badge, stat } from "../../widgets.js";
 import { now } from "../api.js";
 import { live, whileLive } from "../live.js";
+import { noNodes } from "../parts.js";
 
 const LISTED = 8;
 const ON_AIR = ["starting", "running", "stopping"];
 const WORST_FIRST = ["degraded", "failed", "pending", "missed", "refused"];
-const RECENT_MS = 24 * 3600 * SECOND;
+const RECENT_MS = DAY;
 
 /** It outlives the page, so coming back finds the same view. */
 let timeline;
@@ -22,7 +25,7 @@ export function schedulePage({ signal }) {
   timeline ??= createTimeline({
     now,
     onOpen: (bundle) => (location.hash = `#/bundles/${bundle.bundleId}`),
-    whenEmpty: empty("fleet", "No nodes yet", "Add this machine with ", h("code", "callsheet agent"), "."),
+    whenEmpty: noNodes(),
   });
   const [figures, side] = [h(".stats"), h("aside.card.rundown")];
   let shown;
@@ -67,9 +70,9 @@ export function schedulePage({ signal }) {
 }
 
 function timeLeft(until, before, after) {
-  const leftMs = (typeof until === "string" ? Date.parse(until) : until) - now();
   if (!until) return null;
-  return `${before}${leftMs < 60 * SECOND ? "under 1m" : durationText(leftMs - (leftMs % (60 * SECOND)))}${after}`;
+  const leftMs = msOf(until) - now();
+  return `${before}${leftMs < MINUTE ? "under 1m" : durationText(leftMs - (leftMs % MINUTE))}${after}`;
 }
 
 function list(title, bundles, whenEmpty, describe) {

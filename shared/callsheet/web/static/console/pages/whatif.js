@@ -1,8 +1,9 @@
 // What the loss of a node, a zone or a cloud would do. The question is in the address, so it can be shared.
 
 import { fill, h } from "../../dom.js";
+import { counted, numberText } from "../../text.js";
 import { momentText } from "../../time.js";
-import { badge, bandTag, card, counted, empty, notice, numberText, stat, table, toneOf } from "../../widgets.js";
+import { badge, bandTag, card, empty, notice, stat, table, toneOf } from "../../widgets.js";
 import { get } from "../api.js";
 import { live, whileLive } from "../live.js";
 import { bundleLink, failure, heading } from "../parts.js";
