@@ -42,8 +42,17 @@ def brought_up_to_date(trial: Trial, placement: Placement) -> Placement:
                 reasons = reasons or (displaced_reason(placement),)
         else:
             bookings.append(booking)
+    if placement.spec.bundle.duration_ms and bookings and all(_never_began(each, states, now_ms) for each in bookings):
+        placement, bookings = placement.replace(began_ms=None), []  # A duration counts from the actual start.
     retry_ms = placement.retry_ms if placement.retry_ms and placement.retry_ms > now_ms else None
     return placement.replace(bookings=tuple(bookings), reasons=reasons, retry_ms=retry_ms)
+
+
+def _never_began(booking: Booking, states: States, now_ms: int) -> bool:
+    """It was lost before its start, and no replacement came before its end."""
+    state = states.get(booking.serial)
+    lost_in_time = booking.lost_ms is not None and booking.lost_ms <= booking.from_ms
+    return lost_in_time and booking.ended_by(now_ms) and (state is None or state.started_ms is None)
 
 
 def _release_if_ended(booking: Booking, states: States, now_ms: int) -> Booking:

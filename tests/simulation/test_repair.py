@@ -246,3 +246,14 @@ async def test_the_aggregator_keeps_nothing_of_a_deleted_node(fleet):
     await fleet.client.delete("a", ObjectKind.NODE)
     view = fleet.world.runtimes["inventory-aggregator"].worker.mirror.view
     assert not view.has_left("a")
+
+
+@rehearsed
+async def test_a_duration_that_was_lost_before_it_began_still_runs_in_full(fleet):
+    await fleet.apply(a_node("a"), a_bundle(start=10, duration="5m"))
+    await lose(fleet, "a")
+    await fleet.until(20)
+    assert await fleet.phase() == "pending"
+    await fleet.world.node_up("a")
+    await fleet.until(30)
+    assert (await fleet.phase(), await fleet.windows()) == ("completed", [(20, 25)])
