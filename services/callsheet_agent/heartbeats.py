@@ -46,5 +46,6 @@ class Heartbeats:
             sent_ms=link.heartbeat_sent_ms,
             revision=link.agent.revision,
             digest=link.digest,
+            epoch=link.epoch,
             wall_ms=self._clock.wall_ms(),
         )

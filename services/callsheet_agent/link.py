@@ -14,6 +14,7 @@ class Link:
     """The inventory as last registered. None while the node id may be another agent's."""
     digest: int = 0
     """Of `accepted`."""
+    epoch: str = ""
     owes_registration: bool = True
     owes_report: bool = False
     owes_everything: bool = False

@@ -207,6 +207,7 @@ class Session:
             self._note_refusal(link, reply.refusal)
             return False
         link.accepted, link.digest, link.refused_since_ms = node, request.digest, None
+        link.epoch = reply.epoch
         link.owes_report = link.owes_everything = True
         self._heartbeat_interval_ms = reply.heartbeat_interval_ms
         self._progress.set()

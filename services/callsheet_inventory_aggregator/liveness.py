@@ -97,7 +97,7 @@ class Liveness(View):
             self._last_beats[node_id] = beat.sent_ms
             self._heard(node_id)
             self._measure_skew(beat)
-            if record.epoch != self.epoch or record.digest != beat.digest or self._lags(beat):
+            if {record.epoch, beat.epoch} != {self.epoch} or record.digest != beat.digest or self._lags(beat):
                 self.surroundings.bus.send(routes.RESYNC, Resync(node_id=node_id))
 
     def has_left(self, node_id: str) -> bool:

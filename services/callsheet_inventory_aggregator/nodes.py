@@ -18,7 +18,9 @@ def register(state: State[Liveness], request: Register) -> Answer[Registered]:
     if problems := node_problems(node):
         raise InvalidInput("; ".join(map(str, problems)))
     reply = Registered(
-        now_ms=state.now_ms, heartbeat_interval_ms=0 if settings.simulated else settings.heartbeat_interval_ms
+        now_ms=state.now_ms,
+        heartbeat_interval_ms=0 if settings.simulated else settings.heartbeat_interval_ms,
+        epoch=state.epoch,
     )
     old = state.get(NodeRecord, node.node_id)
     if old and old.reachable and old.agent_id != request.agent_id:

@@ -121,3 +121,18 @@ async def test_a_job_that_is_drained_back_to_its_first_node_does_not_wait_for_it
     await sleep(15)
     (node,) = await stage.client.nodes("a")
     assert (stage.runs_on(), len(node.inventory.jobs), await stage.phase()) == (["a"], 1, "running")
+
+
+@staged
+async def test_a_late_registration_does_not_hide_a_failover_from_the_agent(stage):
+    sent = []
+    stage.lose(lambda message: isinstance(message, Register) and sent.append(message))
+    await stage.apply(a_node("a"), a_bundle(launch=LAUNCH))
+    stage.processes()[0].end(1)
+    await sleep(0.1)
+    before = stage.cluster.store.snapshot()
+    await sleep(3)
+    stage.cluster.store.begin_epoch(before)
+    await Link(stage.cluster.weather).request(routes.REGISTER, sent[0], 1000)
+    await sleep(5)
+    assert await stage.phase() == "running"

@@ -24,6 +24,7 @@ class Registered(Model):
     now_ms: int
     heartbeat_interval_ms: int
     """0: send none."""
+    epoch: str = ""
 
 
 class Heartbeat(Model):
@@ -38,6 +39,8 @@ class Heartbeat(Model):
     """The machine's own wall clock, which decides nothing: `check` reports its skew."""
     digest: int = 0
     """As last registered. It shows when a late registration has overwritten a newer one."""
+    epoch: str = ""
+    """From `Registered`. In any other epoch the store may lack what the agent has reported."""
 
 
 class Resync(Model):
