@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import http.server
 import math
+import statistics
 import tempfile
 import threading
 import time
@@ -75,9 +76,13 @@ def _collector():
 
 
 def _apply_rate(nodes, bundles, env=None):
-    with fleet(nodes, env) as live:
-        seconds, result = timed_apply(live, bundles, env)
-    return count_booked(result, nodes + bundles) / seconds
+    """The median of three fresh fleets."""
+    rates = []
+    for _ in range(3):
+        with fleet(nodes, env) as live:
+            seconds, result = timed_apply(live, bundles, env)
+        rates.append(count_booked(result, nodes + bundles) / seconds)
+    return statistics.median(rates)
 
 
 def _against_peers(trace, measure, size, rate, per_unit=1):
