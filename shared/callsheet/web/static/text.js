@@ -17,6 +17,7 @@ export const resourceName = (resource) => (resource === "gpu" ? "GPUs" : resourc
 export function nodeState(node) {
   if (node.reachable === false) return "lost";
   if (node.draining) return "draining";
+  if (node.drained) return "drained";
   if (node.cordoned) return "cordoned";
   return node.setAside ? "set aside" : "ready";
 }
