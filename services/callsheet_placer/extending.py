@@ -4,7 +4,9 @@ from collections.abc import Collection, Hashable
 from dataclasses import replace
 
 from callsheet.model.booking import Booking, Displacement
+from callsheet.model.bundle import Band
 from callsheet.model.reasons import Reason, ReasonCode
+from callsheet.model.records import Placement
 from callsheet.model.units import format_time
 from callsheet_placer.case import Case
 from callsheet_placer.drafting import draft
@@ -37,7 +39,9 @@ def extend(case: Case) -> Placed:
         placement = case.wanted.booked(found[0])
         evicted = evict(case, placement, found[1])
         involved = {placement.key, *evicted}
-        moves = {name: _move(trial, holds, involved) for name, holds in evicted.items() if name in to_move}
+        moves = {
+            name: _move(trial, holds, involved, case.owner.band) for name, holds in evicted.items() if name in to_move
+        }
         failed = {name for name, made_way in moves.items() if not made_way}
         failed = failed or _keeping_quota(case, found[0], {name: evicted[name] for name in moves})
         if not failed:
@@ -83,7 +87,7 @@ def _clear_the_way(
     return found, {victim.bundle_id for victim in found[1] if is_movable(victim.holds[0])} if found else set()
 
 
-def _move(trial: Trial, holds: list[Hold], involved: Collection[str]) -> list[Displacement]:
+def _move(trial: Trial, holds: list[Hold], involved: Collection[str], band: Band) -> list[Displacement]:
     """The move, and whom that displaces in turn. Empty if the bookings fit nowhere else for as long."""
     placement = trial.placement(holds[0].owner.bundle_id)
     assert placement is not None
@@ -95,11 +99,21 @@ def _move(trial: Trial, holds: list[Hold], involved: Collection[str]) -> list[Di
     moved = relocate(case, movers, lambda task: task.from_ms > trial.now_ms).placement
     if moved is None or any(each.bundle_id in involved for each in moved.displaces):
         return []
+    # The show, whose `band` it is, may not take by way of a move what it could not take itself.
+    victims = (trial.placement(each.bundle_id) for each in moved.displaces if not each.moved)
+    if any(
+        victim and victim.spec.bundle.band.rank <= band.rank and _loses_more_than_extras(victim) for victim in victims
+    ):
+        return []
     if any(each.to_ms != ends.get(each.slot, each.to_ms) for each in moved.current):
         return []
     trial.put(moved)
     at_ms = min(task.from_ms for task in movers)
     return [Displacement(bundle_id=moved.key, at_ms=at_ms, moved=True), *moved.displaces]
+
+
+def _loses_more_than_extras(victim: Placement) -> bool:
+    return bool(victim.reasons) or any(each.cut_short and not each.extra for each in victim.current)
 
 
 def _in_the_way(case: Case, tasks: list[Task], stuck: Collection[str]) -> list[Reason]:

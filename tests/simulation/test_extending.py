@@ -56,6 +56,14 @@ async def test_a_booking_that_moves_displaces_as_a_new_one_would(fleet):
 
 
 @rehearsed
+async def test_a_show_displaces_none_of_its_own_band_by_way_of_a_move(fleet):
+    await fleet.apply(a_node("a"), a_bronze("show", capacity=8, stop=60), NEXT)
+    await fleet.apply(a_node("b"), a_bronze("peer", capacity=8))
+    assert await extended(fleet) == [("BLOCKED_BY_BOOKING", "next")]
+    assert await fleet.windows("peer") == [(0, None)]
+
+
+@rehearsed
 async def test_a_booking_does_not_move_by_displacing_the_show_itself(fleet):
     await fleet.apply(a_node(), a_bronze("show", stop=60), NEXT)
     assert await extended(fleet) == [("BLOCKED_BY_BOOKING", "next")]
