@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -25,3 +26,13 @@ def _own_ports():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(servers, "_PORTS", range(first, first + _PORTS_EACH))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _own_logging():
+    """A command that runs in this process sets up logging for good, and the next test must not inherit that."""
+    before = [(log, log.level, log.handlers[:]) for log in map(logging.getLogger, (None, "callsheet"))]
+    yield
+    for log, level, handlers in before:
+        log.setLevel(level)
+        log.handlers[:] = handlers
