@@ -49,6 +49,7 @@ class Job:
     process: Process | None = None
     prepared: bool = False
     acknowledged_step: int = 0
+    least_step: int = 1
 
     @property
     def phase(self) -> JobPhase | None:
@@ -195,5 +196,5 @@ class Job:
         if self.state:
             self.state = self.state.replace(step=max(self.state.step + 1, now_ms), phase=phase, **changes)
         else:
-            bundle_id, serial = key_of(self.assignment)
-            self.state = JobState(bundle_id=bundle_id, serial=serial, step=max(1, now_ms), phase=phase, **changes)
+            (bundle_id, serial), step = key_of(self.assignment), max(self.least_step, now_ms)
+            self.state = JobState(bundle_id=bundle_id, serial=serial, step=step, phase=phase, **changes)

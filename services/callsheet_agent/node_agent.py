@@ -39,6 +39,8 @@ class NodeAgent:
         self.revision = 0
         self.rosters: tuple[Roster, ...] = ()
         self.jobs: dict[JobKey, Job] = {}
+        self.forgotten_step = 0
+        """The highest of a job that is gone. A store that goes back may assign it again, with the clock set back."""
         self.surroundings = surroundings
         self.on_news: Callable[[], None] = lambda: None
         """Called when there is something to report."""
@@ -56,7 +58,7 @@ class NodeAgent:
             if known := self.jobs.get(key_of(assignment)):
                 known.reassign(assignment, self.surroundings.clock.now_ms())
             else:
-                self.jobs[key_of(assignment)] = Job(assignment)
+                self.jobs[key_of(assignment)] = Job(assignment, least_step=self.forgotten_step + 1)
         self._forget_finished()
         # Saved before any launch, so that the next agent knows every process that it may find.
         self.surroundings.on_change(self)
@@ -140,7 +142,8 @@ class NodeAgent:
             if not (job.listed or job.process or job.unreported) and (job.ended or job.state is None)
         ]
         for key in finished:
-            del self.jobs[key]
+            if state := self.jobs.pop(key).state:
+                self.forgotten_step = max(self.forgotten_step, state.step)
         return bool(finished)
 
     def _advance(self, job: Job, now_ms: int) -> bool:

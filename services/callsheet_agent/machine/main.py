@@ -97,6 +97,7 @@ class Machine:
     def _restore(self, earlier: saved.Saved) -> None:
         agent = self._agent
         agent.revision, agent.rosters = earlier.revision, earlier.rosters
+        agent.forgotten_step = earlier.forgotten_step
         agent.pause()
         self._inventory.await_cards(earlier.booked_cards)
         for job in (each.restore() for each in earlier.jobs):

@@ -52,6 +52,7 @@ class SavedJob(BaseModel, from_attributes=True):
     short_runs: int
     failing: bool
     leased_at_ms: int | None = None
+    least_step: int = 1
 
     def restore(self) -> Job:
         return Job(**dict(self))
@@ -64,6 +65,7 @@ class Saved(BaseModel):
     rosters: tuple[Roster, ...]
     jobs: tuple[SavedJob, ...]
     booked_cards: tuple[Gpu, ...]
+    forgotten_step: int = 0
 
 
 def save(path: Path, agent: NodeAgent) -> None:
@@ -74,6 +76,7 @@ def save(path: Path, agent: NodeAgent) -> None:
         rosters=agent.rosters,
         jobs=tuple(map(SavedJob.model_validate, agent.jobs.values())),
         booked_cards=tuple(gpu for gpu in agent.node.gpus if gpu.index in booked),
+        forgotten_step=agent.forgotten_step,
     )
     write_atomically(path, saved.model_dump_json(), durable=True)
 

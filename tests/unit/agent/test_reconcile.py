@@ -165,3 +165,18 @@ async def test_an_ended_job_stays_ended_while_it_is_listed():
     bench.assign(a_job())
     await run_until(None)
     assert (bench.phase(), len(bench.launches)) == (JobPhase.COMPLETED, 1)
+
+
+@virtually
+async def test_a_job_that_comes_back_after_the_clock_went_back_outranks_its_old_reports():
+    bench = Bench()
+    bench.assign(a_job(from_ms=T0 - 60_000))
+    bench.assign()
+    bench.exit(0)
+    (last,) = bench.agent.states(everything=False)
+    bench.agent.acknowledge([last])
+    assert not bench.agent.jobs
+    bench.clock.align(T0 - 10_000, bench.clock.monotonic_ms())
+    bench.assign(a_job(from_ms=T0 - 60_000))
+    (again,) = bench.agent.states(everything=False)
+    assert (again.phase, again.step > last.step) == (JobPhase.RUNNING, True)
