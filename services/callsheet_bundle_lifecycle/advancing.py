@@ -9,10 +9,10 @@ from callsheet.model.base import Record
 from callsheet.model.events import EventType
 from callsheet.model.phase import bundle_refs, bundle_status, job_states
 from callsheet.model.records import Dispatch, Fences, NodeRecord, Placement, Revision, Run, Scale, Spec, Timetable
-from callsheet.model.status import BundleStatus, Phase
+from callsheet.model.status import Phase
 from callsheet.store.interface import Ref
 from callsheet.wire import routes
-from callsheet_bundle_lifecycle.announcing import ANNOUNCED, announcement
+from callsheet_bundle_lifecycle.announcing import announce
 from callsheet_bundle_lifecycle.assigning import Assigner
 from callsheet_bundle_lifecycle.fences import leased_until_ms
 
@@ -34,7 +34,7 @@ def advance(state: State[Any], bundle_id: str) -> Changes:
     notices = [(routes.ASSIGNMENTS, each) for each in assignments]
 
     status = bundle_status(spec, placement, run, state.now_ms)
-    dispatch = _announced(told, spec, status, state.now_ms)
+    dispatch, events = announce(state, told, spec, status, trace)
     kept_for_ever = dispatch.finished_ms is None or state.settings.simulated
     expires_ms = None if kept_for_ever else (dispatch.finished_ms or 0) + state.settings.retention_ms
     released = placement is None or placement.generation >= spec.generation
@@ -55,7 +55,6 @@ def advance(state: State[Any], bundle_id: str) -> Changes:
             notices=notices,
         )
 
-    events = announcement(state, spec, status, trace) if dispatch.announced not in (None, old.announced) else []
     put += [record for record, before in ((dispatch, old), (run, reported)) if record and record != before]
     return Changes(put=put, events=events, notices=notices, wake_at_ms=wake_at_ms)
 
@@ -99,16 +98,3 @@ def _close_on_lost_nodes(
             phase=JobPhase.FAILED, ended_ms=booking.lost_ms or booking.to_ms, message="its node is lost"
         )
     return Run(bundle_id=placement.key, jobs=tuple(states.values())) if lost else run, len(lost) < len(overdue)
-
-
-def _announced(old: Dispatch, spec: Spec, status: BundleStatus, now_ms: int) -> Dispatch:
-    announced = old.announced
-    if status.phase in ANNOUNCED:
-        announced = status.phase
-    elif status.phase in (Phase.PENDING, Phase.BOOKED):
-        announced = None
-    finished_ms = max(old.finished_ms or now_ms, spec.submitted_ms) if status.phase.finished else None
-    if finished_ms and spec.series and spec.refusal:
-        # Expired, it would pass for deleted, and its series would never make it again.
-        finished_ms = max(finished_ms, status.stop_ms or 0)
-    return old.replace(announced=announced, finished_ms=finished_ms)

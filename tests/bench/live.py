@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import http.server
-import math
 import statistics
 import tempfile
 import threading
@@ -14,11 +13,10 @@ import uvloop
 
 from callsheet.client import Client
 from callsheet.json_views.bundles import bundles_json
-from tests.bench.workload import count_booked, write_lines
+from tests.bench.workload import SUBMISSIONS_PER_S, count_booked, peak_mib, percentiles, write_lines
 from tests.support.builders import read
 from tests.support.live import callsheet, up
 
-SUBMISSIONS_PER_S = 20
 SETTLE_S = 3
 
 
@@ -141,7 +139,7 @@ def _latencies_ms(nodes, bundles, waiting):
             time.sleep(SETTLE_S)
         waits, statuses = zip(*uvloop.run(submit_all(live.settings)), strict=True)
     count_booked(bundles_json(statuses), nodes + bundles)
-    return [sorted(waits)[math.ceil(len(waits) * share) - 1] for share in (0.5, 0.99)]
+    return percentiles(waits)
 
 
 def latency(trace):
@@ -156,7 +154,7 @@ def latency(trace):
     yield f"with 10,000 waiting: p50 {with_p50:.1f} ms, p99 {with_p99:.1f} ms; {ratios}"
     for name, peer in trace.peers("latency"):
         ratios = f"{p50 / peer['p50_ms']:.2f} and {p99 / peer['p99_ms']:.2f}"
-        yield f"{name}: p50 {peer['p50_ms']} ms, p99 {peer['p99_ms']} ms; Callsheet takes {ratios} of that"
+        yield f"{name}: p50 {peer['p50_ms']:.1f} ms, p99 {peer['p99_ms']:.1f} ms; Callsheet takes {ratios} of that"
 
 
 def memory(trace):
@@ -166,16 +164,10 @@ def memory(trace):
         until_running(live, count_booked(timed_apply(live, bundles)[1], nodes + bundles))
         used = {name: 1000 * (seconds - before[name]) / len(bundles) for name, seconds in cpu_seconds(live).items()}
         peaks = {
-            process.pid: _peak_mib(process.pid) for process in live.descendants() if "agent" not in process.cmdline()
+            process.pid: peak_mib(process.pid) for process in live.descendants() if "agent" not in process.cmdline()
         }
     yield "CPU ms for each bundle: " + ", ".join(f"{name} {ms:.2f}" for name, ms in sorted(used.items()))
     yield f"Callsheet's servers and services: {sum(peaks.values()):.0f} MiB at their peaks, in {len(peaks)} processes"
     for name, peer in trace.peers("trace"):
-        theirs = peer["peak_rss_mib"]
-        theirs = sum(theirs.values()) if isinstance(theirs, dict) else theirs
+        theirs = peer["peak_mib"]
         yield f"{name}: {theirs:.0f} MiB; Callsheet takes {sum(peaks.values()) / theirs:.2f} of that"
-
-
-def _peak_mib(pid):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024

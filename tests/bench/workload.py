@@ -1,8 +1,7 @@
 """The openb trace as manifests, the check of every result, and the peers."""
 
 import json
-import os
-import shutil
+import math
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -10,8 +9,10 @@ from pathlib import Path
 
 from tests.bench import openb
 from tests.support import verify
+from tests.support.kube_server import program
 
-PEERS = {"kube": ("kube-scheduler", "--score-percent", "5"), "nomad": ("nomad",)}
+PEERS = {"kube": "kube-scheduler", "nomad": "nomad"}
+SUBMISSIONS_PER_S = 20
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,21 @@ class Trace:
 
     def peers(self, measure, size=None):
         """What each installed peer reports."""
-        path = os.pathsep.join([os.environ.get("PEERS_BIN", ""), os.environ["PATH"]])
-        for name, (program, *flags) in PEERS.items():
-            if shutil.which(program, path=path):
-                script = Path(__file__).parent / "peers" / f"{name}.py"
-                flags += ["--measure", measure, "--nodes", self.node_csv, "--pods", self.pod_csv]
-                flags += ["--size", str(size)] if size else []
-                yield name, json.loads(subprocess.check_output([sys.executable, script, *flags]))
+        for name, needed in PEERS.items():
+            if program(needed):
+                command = [sys.executable, "-m", f"tests.bench.peers.{name}", self.folder, measure]
+                yield name, json.loads(subprocess.check_output([*command, str(size)] if size else command))
+
+
+def percentiles(values):
+    """p50 and p99."""
+    values = sorted(values)
+    return [values[math.ceil(len(values) * share) - 1] for share in (0.5, 0.99)]
+
+
+def peak_mib(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
 
 
 def write_lines(path, documents):

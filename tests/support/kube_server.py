@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import secrets
+import shutil
 import ssl
 import subprocess
 from collections.abc import Iterator
@@ -23,8 +24,9 @@ _KUEUE_KINDS = {"ClusterQueue": "Cluster", "LocalQueue": "Namespaced", "Workload
 
 
 class KubeServer:
-    def __init__(self, folder: Path, port: int, token: str) -> None:
+    def __init__(self, folder: Path, port: int, token: str, processes: list[subprocess.Popen]) -> None:
         self.folder, self.url, self.admin_token = folder, f"https://127.0.0.1:{port}", token
+        self.port, self.processes = port, processes
         self.authority = folder / "apiserver.crt"
         trust = ssl.create_default_context(cafile=self.authority)
         headers = {"Authorization": f"Bearer {token}"}
@@ -108,7 +110,7 @@ class KubeServer:
             "--cache-dir",
             self.folder / secrets.token_hex(),
         ]
-        command = [PROGRAMS / "kubectl", *flags, *arguments]
+        command = [program("kubectl"), *flags, *arguments]
         return subprocess.run(command, capture_output=True, text=True, check=True, env={}).stdout
 
 
@@ -117,14 +119,29 @@ def _base64(data: bytes) -> str:
 
 
 def openssl(folder: Path, arguments: str, stdin: bytes = b"") -> bytes:
-    command = [PROGRAMS / "openssl", *arguments.split()]
+    command = [program("openssl"), *arguments.split()]
     return subprocess.run(command, cwd=folder, input=stdin, capture_output=True, check=True).stdout
 
 
+def program(name: str) -> str | None:
+    """In the folder PEERS_BIN, where `make kube-server` puts it, or on PATH."""
+    return shutil.which(
+        name, path=os.pathsep.join([os.environ.get("PEERS_BIN", ""), str(PROGRAMS), os.environ["PATH"]])
+    )
+
+
+def free_ports(count: int) -> list[int]:
+    ports: list[int] = []
+    while len(ports) < count:
+        ports.append(free_port(besides=ports))
+    return ports
+
+
 @contextlib.contextmanager
-def _running(folder: Path, program: str, flags: dict[str, object]) -> Iterator[subprocess.Popen]:
-    command = [PROGRAMS / program, *(f"--{name}={value}" for name, value in flags.items())]
-    with (folder / f"{program}.log").open("w") as log:
+def running(folder: Path, name: str, flags: dict[str, object], *words: str) -> Iterator[subprocess.Popen]:
+    """With an empty environment, so that no proxy or cloud setting reaches it."""
+    command = [program(name), *words, *(f"--{flag}={value}" for flag, value in flags.items())]
+    with (folder / f"{name}.log").open("w") as log:
         process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env={})
     try:
         yield process
@@ -134,11 +151,9 @@ def _running(folder: Path, program: str, flags: dict[str, object]) -> Iterator[s
 
 
 @contextlib.contextmanager
-def kube_server(folder: Path) -> Iterator[KubeServer]:
+def kube_server(folder: Path, *, durable: bool = False, flags: Doc | None = None) -> Iterator[KubeServer]:
     """`client.crt` and `client.key` in the folder are an administrator's too."""
-    ports: list[int] = []
-    while len(ports) < 3:
-        ports.append(free_port(besides=ports))
+    ports = free_ports(3)
     store, peer = (f"http://127.0.0.1:{port}" for port in ports[:2])
     token = secrets.token_hex(16)
     (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
@@ -147,7 +162,7 @@ def kube_server(folder: Path) -> Iterator[KubeServer]:
     openssl(folder, f"req -x509 -newkey rsa:2048 -nodes {subject} -keyout client.key -out client.crt")
     etcd = {
         "data-dir": "etcd",
-        "unsafe-no-fsync": "true",
+        "unsafe-no-fsync": str(not durable).lower(),
         "listen-client-urls": store,
         "advertise-client-urls": store,
         "listen-peer-urls": peer,
@@ -169,13 +184,13 @@ def kube_server(folder: Path) -> Iterator[KubeServer]:
         "service-account-key-file": "accounts.key",
         "service-account-signing-key-file": "accounts.key",
         "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
-    }
-    with _running(folder, "etcd", etcd), _running(folder, "kube-apiserver", api) as process:
+    } | (flags or {})
+    with running(folder, "etcd", etcd) as database, running(folder, "kube-apiserver", api) as process:
 
         def ready() -> KubeServer | None:
             assert process.poll() is None, (folder / "kube-apiserver.log").read_text()[-2000:]
             with contextlib.suppress(OSError, httpx2.TransportError):
-                server = KubeServer(folder, ports[2], token)
+                server = KubeServer(folder, ports[2], token, [database, process])
                 if all(server.http.get(path).is_success for path in ("/readyz", "/api/v1/namespaces/default")):
                     return server
                 server.http.close()

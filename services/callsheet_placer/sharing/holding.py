@@ -75,6 +75,7 @@ def _still_serves(case: Case, held: Sequence[Booking]) -> bool:
         (record := case.ledger.nodes.get(each.node_id))
         and record.reachable
         and not record.cordoned
+        and each.node_id not in case.ledger.set_aside
         and (task := wanted.get(each.slot))
         and each.from_ms <= task.from_ms
         and each.to_ms == task.to_ms
