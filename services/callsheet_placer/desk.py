@@ -117,8 +117,10 @@ class Desk(View):
             self._freed.append((node_id, ALWAYS))
         self._loosened_queues.update(queue.key for queue in self.supply.queues.values() if queue.slack)
         changed = old is not None and (record is None or (old.node, old.draining) != (record.node, record.draining))
+        closed = not self.ledger.takes_bookings(node_id)
         for hold in self.ledger.on_node(node_id):
-            if (broken := self._is_broken(hold)) or changed or (record and record.draining):
+            must_move = (record and record.draining) or (closed and hold.reserved)
+            if (broken := self._is_broken(hold)) or changed or must_move:
                 self._wake(Waiter.of(self._placements[hold.owner.bundle_id], broken=broken))
 
     def _is_draining(self, bundle_id: str) -> bool:

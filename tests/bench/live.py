@@ -7,6 +7,8 @@ import statistics
 import tempfile
 import threading
 import time
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import uvloop
@@ -18,6 +20,7 @@ from tests.support.builders import read
 from tests.support.live import callsheet, up
 
 SETTLE_S = 3
+ROUNDS = 3
 
 
 @contextlib.contextmanager
@@ -73,30 +76,40 @@ def _collector():
         server.shutdown()
 
 
-def _apply_rate(nodes, bundles, env=None):
-    """The median of three fresh fleets."""
-    rates = []
-    for _ in range(3):
-        with fleet(nodes, env) as live:
-            seconds, result = timed_apply(live, bundles, env)
-        rates.append(count_booked(result, nodes + bundles) / seconds)
-    return statistics.median(rates)
+def _in_turns(trace, measure, size, **ours):
+    """The median of each figure of each contender. They take turns, since a machine's speed drifts."""
+    results = defaultdict(list)
+    for _ in range(ROUNDS):
+        for name, run in ours.items():
+            results[name].append(run())
+        for name, result in trace.peers(measure, size):
+            results[f"{name} {result.pop('version')}"].append(result)
+    return {
+        name: {key: statistics.median(each[key] for each in rounds) for key in rounds[0]}
+        for name, rounds in results.items()
+    }
 
 
-def _against_peers(trace, measure, size, rate, per_unit=1):
-    for name, peer in trace.peers(measure, size):
+def _against_peers(peers, rate, per_unit=1):
+    for name, peer in peers.items():
         theirs = peer["per_s"] / per_unit
-        yield f"{name} {peer['version']}: {theirs:.0f}/s; Callsheet is {rate / theirs:.1f} times as fast"
+        yield f"{name}: {theirs:.0f}/s; Callsheet is {rate / theirs:.1f} times as fast"
 
 
 def throughput(trace):
     nodes, bundles = trace.documents(bundles=5000)
-    rate = _apply_rate(nodes, bundles)
+
+    def run(env=None):
+        with fleet(nodes, env) as live:
+            seconds, result = timed_apply(live, bundles, env)
+        return {"per_s": count_booked(result, nodes + bundles) / seconds}
+
+    with _collector() as exporting:
+        medians = _in_turns(trace, "trace", len(bundles), plain=run, traced=lambda: run(exporting))
+    rate, traced = medians.pop("plain")["per_s"], medians.pop("traced")["per_s"]
     yield f"Callsheet: {rate:.0f} bundles/s"
-    with _collector() as env:
-        traced = _apply_rate(nodes, bundles, env)
     yield f"with OTLP export: {traced:.0f}/s, {traced / rate:.0%} of that"
-    yield from _against_peers(trace, "trace", len(bundles), rate)
+    yield from _against_peers(medians, rate)
 
 
 def pairs(trace):
@@ -110,11 +123,15 @@ def pairs(trace):
             outcome = await client.apply(models)
             return time.monotonic() - began, bundles_json(each.status for each in outcome.bundles)
 
-    with fleet(nodes) as live:
-        seconds, result = uvloop.run(book(live.settings))
-    rate = count_booked(result, nodes + bundles) / seconds
+    def run():
+        with fleet(nodes) as live:
+            seconds, result = uvloop.run(book(live.settings))
+        return {"per_s": count_booked(result, nodes + bundles) / seconds}
+
+    medians = _in_turns(trace, "pairs", len(bundles), ours=run)
+    rate = medians.pop("ours")["per_s"]
     yield f"Callsheet: {rate:.0f} pairs/s"
-    yield from _against_peers(trace, "pairs", len(bundles), rate, per_unit=2)
+    yield from _against_peers(medians, rate, per_unit=2)
 
 
 def _latencies_ms(nodes, bundles, waiting):
@@ -139,7 +156,7 @@ def _latencies_ms(nodes, bundles, waiting):
             time.sleep(SETTLE_S)
         waits, statuses = zip(*uvloop.run(submit_all(live.settings)), strict=True)
     count_booked(bundles_json(statuses), nodes + bundles)
-    return percentiles(waits)
+    return dict(zip(("p50_ms", "p99_ms"), percentiles(waits), strict=True))
 
 
 def latency(trace):
@@ -147,12 +164,14 @@ def latency(trace):
     elsewhere = [
         each | {"jobs": [each["jobs"][0] | {"nodeSelector": {"az": "not-built-yet"}}]} for each in bundles[600:]
     ]
-    p50, p99 = _latencies_ms(nodes, bundles[:600], [])
+    run = partial(_latencies_ms, nodes, bundles[:600])
+    medians = _in_turns(trace, "latency", None, alone=lambda: run([]), crowded=lambda: run(elsewhere))
+    p50, p99 = medians.pop("alone").values()
     yield f"Callsheet: p50 {p50:.1f} ms, p99 {p99:.1f} ms"
-    with_p50, with_p99 = _latencies_ms(nodes, bundles[:600], elsewhere)
+    with_p50, with_p99 = medians.pop("crowded").values()
     ratios = f"{with_p50 / p50:.2f}x and {with_p99 / p99:.2f}x"
     yield f"with 10,000 waiting: p50 {with_p50:.1f} ms, p99 {with_p99:.1f} ms; {ratios}"
-    for name, peer in trace.peers("latency"):
+    for name, peer in medians.items():
         ratios = f"{p50 / peer['p50_ms']:.2f} and {p99 / peer['p99_ms']:.2f}"
         yield f"{name}: p50 {peer['p50_ms']:.1f} ms, p99 {peer['p99_ms']:.1f} ms; Callsheet takes {ratios} of that"
 

@@ -1,5 +1,6 @@
 """How the store and the bus sign in to their servers, and follow them through changes."""
 
+import asyncio
 import base64
 import json
 import os
@@ -16,6 +17,7 @@ from callsheet.cli.local import servers
 from callsheet.errors import InvalidInput, Unreachable
 from callsheet.model.pool import Pool
 from callsheet.model.requests import Done, Ping
+from callsheet.store import redis_link
 from callsheet.store.interface import Unit
 from callsheet.store.redis_store import RedisStore
 from callsheet.wire import routes
@@ -50,6 +52,34 @@ async def test_a_restart_starts_an_epoch_beyond_any_lost_write(site):
     assert [key for (_, key), _ in reading.changed] == ["kept"]
     assert reading.stamp.epoch != old.epoch
     assert reading.stamp.sequence > old.sequence
+    await store.close()
+
+
+async def test_the_first_call_after_an_unnoticed_restart_works(site):
+    await site.start("redis")
+    store = await RedisStore.connect(site.settings())
+    await write(store, "kept")
+    site.kill("redis")
+    await site.start("redis")
+    assert (await store.read([(Pool, "kept")])).records[Pool, "kept"].record == Pool(name="kept")
+    await store.close()
+
+
+@pytest.mark.parametrize(("patience_s", "failure"), [(0.1, TimeoutError), (5, Unreachable)])
+async def test_the_late_reply_to_an_abandoned_call_reaches_no_other(site, monkeypatch, patience_s, failure):
+    monkeypatch.setattr(redis_link, "_TIMEOUT_S", 1)
+    await site.start("redis")
+    store = await RedisStore.connect(site.settings())
+    await write(store, "a")
+    with redis.Redis.from_url(site.settings().redis_url) as admin:
+        admin.client_pause(30_000, all=False)
+        with pytest.raises(failure):
+            async with asyncio.timeout(patience_s):
+                await store.read(follow={Pool: 0})
+        reads = asyncio.gather(*(store.read([(Pool, name)]) for name in "ab"))
+        await asyncio.sleep(0.05)
+        admin.client_unpause()
+    assert [[each.record for each in one.records.values()] for one in await reads] == [[Pool(name="a")], [None]]
     await store.close()
 
 

@@ -11,7 +11,7 @@ from callsheet.wire import routes
 from tests.simulation.dst.cluster import Replica
 from tests.simulation.dst.stage import LAUNCH, READY_S, staged
 from tests.simulation.dst.weather import Link
-from tests.support.builders import a_bundle, a_command, a_node, read
+from tests.support.builders import a_bundle, a_command, a_gold, a_node, read
 
 LOST_S = 7
 """The node timeout, and a little."""
@@ -143,6 +143,22 @@ async def test_a_node_that_fails_every_launch_is_set_aside_for_a_while(stage):
     assert "NODE_SET_ASIDE" in [reason.code for reason in verdicts["wide"].reasons]
     await sleep(20)
     assert (await stage.phase("wide"), (await stage.client.nodes("bad"))[0].set_aside) == ("running", None)
+
+
+@staged(set_aside_ms=60_000)
+async def test_room_is_not_held_on_a_node_that_is_set_aside(stage):
+    async def held_on():
+        return [each.node_id for each in (await stage.client.explain("large")).held]
+
+    await stage.apply({"kind": "Pool", "name": "default", "holdAfter": "2s"}, a_node("bad"), a_bundle("channel"))
+    await stage.apply(a_bundle("large", capacity=8))
+    await sleep(3)
+    assert await held_on() == ["bad"]
+    stage.machines["bad"].fails_launches = True
+    await stage.client.apply(read(a_gold(launch=LAUNCH)).bundles)
+    await stage.apply(a_node("good", totalCapacity=7))
+    await sleep(15)
+    assert (stage.count(EventType.NODE_SET_ASIDE), await held_on()) == (1, [])
 
 
 @staged

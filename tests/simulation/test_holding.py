@@ -54,6 +54,20 @@ async def test_it_follows_the_bookings_in_the_way(fleet):
 
 
 @rehearsed
+async def test_it_leaves_a_node_that_is_cordoned(fleet):
+    await fleet.apply(a_node("a"), a_bundle("short", capacity=5, stop=40))
+    await fleet.apply(a_node("b"), a_bundle("long", capacity=5, stop=200), LARGE)
+    await fleet.until(20)
+    assert await held(fleet) == [("a", at_ms(40), at_ms(50))]
+    await fleet.client.cordon("a")
+    await fleet.until(21)
+    assert await held(fleet) == [("b", at_ms(200), at_ms(210))]
+    await fleet.client.uncordon("a")
+    await fleet.until(60)
+    assert await fleet.windows("large") == [(40, 50)]
+
+
+@rehearsed
 async def test_one_that_waits_for_ever_does_not_starve_another(fleet):
     on_a, on_b = ({"nodeSelector": {"nodeId": name}} for name in "ab")
     await fleet.apply(a_node("a"), a_node("b"), a_bundle("channel", **on_a), a_bundle("stuck", capacity=8, **on_a))

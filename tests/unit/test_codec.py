@@ -1,6 +1,7 @@
 """Every model against its protobuf message."""
 
 import importlib
+import pickle
 import pkgutil
 import re
 import types
@@ -19,7 +20,7 @@ from callsheet.model.bundle import Bundle, Job, Requirements
 from callsheet.model.events import Event, EventType
 from callsheet.model.requests import Submission, Submit
 from callsheet.wire.codec import decode, encode, to_proto
-from callsheet.wire.events import MAX_BATCH_BYTES, batches, by_subject, decode_events
+from callsheet.wire.events import MAX_BATCH_BYTES, batches, by_subject, decode_events, encode_event
 from callsheet.wire.messages import message_class
 from tests.support.builders import a_bundle, read
 
@@ -136,6 +137,14 @@ def test_a_rule_holds_at_any_depth():
 def test_broken_bytes_are_an_error():
     with pytest.raises(InvalidInput, match="not a Bundle message"):
         decode(Bundle, encode(read(a_bundle()).bundles[0])[:9])
+
+
+def test_an_event_is_encoded_once_and_a_changed_copy_afresh():
+    event = Event(type=EventType.JOB_STARTED, name="a", pool="a", at_ms=1)
+    assert encode_event(event) is encode_event(event)
+    for changed in (event.replace(name="b"), event.model_copy(update={"name": "b"})):
+        assert [each.name for each in decode_events(encode_event(changed))] == ["b"]
+    assert pickle.loads(pickle.dumps(event)) == event
 
 
 def test_events_travel_in_few_bodies_of_bounded_size():

@@ -40,6 +40,10 @@ class Ledger:
                 columns.put_node(record, self.on_node(record.node_id), set_aside=record.key in self.set_aside)
         return self._columns[pool]
 
+    def takes_bookings(self, node_id: str) -> bool:
+        record = self.nodes.get(node_id)
+        return record is not None and record.reachable and not record.cordoned and node_id not in self.set_aside
+
     def on_node(self, node_id: str) -> Collection[Hold]:
         return self._on_node.get(node_id, ())
 

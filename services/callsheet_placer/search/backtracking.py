@@ -17,7 +17,7 @@ from callsheet.model.pool import Strategy
 from callsheet_placer.ledger.calendar import Ints
 from callsheet_placer.ledger.columns import Columns, Mask
 from callsheet_placer.search.domains import Domain, domains_of, plainly_too_many
-from callsheet_placer.search.ranking import COST_SHIFT, FULL, UNFIT
+from callsheet_placer.search.ranking import COST_SHIFT, FULL, UNFIT, best_row
 from callsheet_placer.search.room import Room
 from callsheet_placer.search.supply import Supply
 from callsheet_placer.search.task import Budget, Rules, Task
@@ -161,7 +161,7 @@ class Search:
         if old_row is not None and self._scores(task, domain)[old_row] < UNFIT:
             row = old_row
         else:
-            row = _best(self._scores(task, domain))
+            row = best_row(self._scores(task, domain))
         while row >= 0:
             zone_is_open = self._leaves_room(task, columns, row)
             if zone_is_open:
@@ -171,7 +171,7 @@ class Search:
             scores[row if zone_is_open else (columns.az == columns.az[row]) & (columns.cloud == columns.cloud[row])] = (
                 UNFIT
             )
-            row = _best(scores)
+            row = best_row(scores)
 
     def _scores(self, task: Task, domain: Domain) -> Ints:
         if not self._placed:
@@ -249,11 +249,6 @@ class Search:
         if (pool, row) not in self._rooms:
             self._rooms[pool, row] = Room(columns, row, self._edges, self._budget)
         return self._rooms[pool, row]
-
-
-def _best(scores: Ints) -> int:
-    row = int(scores.argmin())
-    return row if scores[row] < UNFIT else -1
 
 
 def _among(codes: Ints, wanted: Sequence[int]) -> Mask:

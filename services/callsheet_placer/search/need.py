@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from callsheet.model.base import kept_on_model
 from callsheet.model.bundle import Job
 from callsheet.model.capabilities import NVIDIA_GPU
 from callsheet.model.ports import held_ports
 from callsheet_placer.ledger.columns import Pairs
-
-_JOBS_KEPT = 1024
-_of_job: dict[int, tuple[Job, "Need"]] = {}
-"""By identity, because equal jobs are mostly one object. Holding the job keeps its id from being used again."""
 
 
 class SlotNeed(NamedTuple):
@@ -30,24 +27,16 @@ class Need(NamedTuple):
     capabilities: tuple[SlotNeed, ...] = ()
     selector: Pairs = ()
 
-    @classmethod
-    def of(cls, job: Job) -> "Need":
-        known = _of_job.get(id(job))
-        if known is None:
-            if len(_of_job) >= _JOBS_KEPT:
-                _of_job.clear()
-            known = _of_job[id(job)] = (job, cls._worked_out(job))
-        return known[1]
-
-    @classmethod
-    def _worked_out(cls, job: Job) -> "Need":
+    @staticmethod
+    @kept_on_model
+    def of(job: Job) -> "Need":
         needs = job.requirements
         capabilities = [
             SlotNeed(each.name, tuple(sorted(each.attributes.items())), each.count)
             for each in needs.capabilities
             if each.name != NVIDIA_GPU
         ]
-        return cls(
+        return Need(
             needs.capacity_milli,
             needs.memory_bytes,
             needs.cores,

@@ -64,8 +64,8 @@ class Packer:
         self._kinds = self._kinds @ _mixers(self._kinds.shape[1] + columns.layout.width)[columns.layout.width :]
         """A hash of all that never changes about each node."""
         self._usable = _usable_by_level(columns, classes)
-        sizes = [size for _, size in columns.card_types if size] or [_CARD]
-        gpu = np.array([need.cards * _CARD or need.share * _CARD / np.mean(sizes) for need in classes], np.float32)
+        mean_size = np.mean([size for _, size in columns.card_types if size] or [_CARD])
+        gpu = np.array([need.cards * _CARD or need.share * _CARD / mean_size for need in classes], np.float32)
         self._gpu_per_capacity = gpu / np.maximum(self._capacity, np.float32(1e-3))
         frequencies = np.array([n / seen.total() for _, n in ranked[:_MAX_CLASSES]], np.float32)
         self._weights = self._weigh(frequencies) if weights is None else weights
@@ -78,9 +78,17 @@ class Packer:
         """Of nodes that the need fits."""
         if len(rows) < _ROWS_WORTH_GROUPING:
             return self._costs(need, rows, free)
-        state = free @ _mixers(free.shape[1]) + self._kinds[rows]
-        _, first, group = np.unique(state, return_index=True, return_inverse=True)
-        return Costs(*(each[group] for each in self._costs(need, rows[first], free[first])))
+        sample, group = self._alike(rows, free)
+        return Costs(*(each.take(group) for each in self._costs(need, rows.take(sample), free.take(sample, 0))))
+
+    def _alike(self, rows: Ints, free: Ints) -> tuple[Ints, Ints]:
+        """Nodes of one kind that are equally free are a group. Returns a position from each, and each row's group."""
+        state = free @ _mixers(free.shape[1]) + self._kinds.take(rows)
+        ordered = np.sort(state)
+        distinct = np.append(ordered[:-1][ordered[:-1] != ordered[1:]], ordered[-1:])
+        group, sample = distinct.searchsorted(state), np.empty(len(distinct), np.int64)
+        sample[group] = np.arange(len(rows))
+        return sample, group
 
     def _costs(self, need: Need, rows: Ints, free: Ints) -> Costs:
         """Mostly of a few rows, so the number of calls to numpy decides the time."""
@@ -163,11 +171,13 @@ class Packer:
         rows = np.flatnonzero(columns.present)
         rows = rows[np.argsort(columns.name_order()[rows])]
         free = columns.free(ALWAYS, rows)
+        sample, group = self._alike(rows, free)
+        rows, free = rows[sample], free[sample]
         levels = self._levels(free, self._sizes[rows])
         keys = self._first_keys[rows] + levels
         usable = sum((self._usable[column] for column in keys.T), np.zeros((len(rows), len(frequencies)), np.float32))
-        worth = self._worth(usable, free[:, : CORES + 1].astype(np.float32)).sum(axis=0, dtype=np.float64)
-        weights: Floats = (frequencies * (levels.sum() + _CARD) / (worth + _CARD)).astype(np.float32)
+        worth = self._worth(usable, free[:, : CORES + 1].astype(np.float32))[group].sum(axis=0, dtype=np.float64)
+        weights: Floats = (frequencies * (levels[group].sum() + _CARD) / (worth + _CARD)).astype(np.float32)
         return weights
 
 
@@ -184,16 +194,16 @@ def _commonest(entry: tuple[Need, int]) -> tuple[int, Need]:
 def _usable_by_level(columns: Columns, classes: list[Need]) -> Floats:
     """For each card type and level of it, by classes: the level where the class can use the card, else 0."""
     levels = np.arange(_LEVELS, dtype=np.float32)[:, None]
-    tables = []
-    for model, size in columns.card_types:
-        least = [
-            np.inf
-            if not size or (need.models and model not in need.models)
-            else need.share * _CARD // size or (_CARD if need.cards else 0)
-            for need in classes
-        ]
-        tables.append(levels * (levels >= np.array(least, np.float32)))
-    return np.vstack(tables)
+    least = [
+        np.inf
+        if not size or (need.models and model not in need.models)
+        else need.share * _CARD // size or (_CARD if need.cards else 0)
+        for model, size in columns.card_types
+        for need in classes
+    ]
+    shape = (len(columns.card_types), 1, len(classes))
+    usable: Floats = levels * (levels >= np.array(least, np.float32).reshape(shape))
+    return usable.reshape(shape[0] * _LEVELS, len(classes))
 
 
 @cache

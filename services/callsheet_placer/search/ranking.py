@@ -109,6 +109,12 @@ class Ranker:
             ranked.cards[rows] = costs.card
 
 
+def best_row(scores: Ints) -> int:
+    """-1 where none fits."""
+    row = int(scores.argmin())
+    return row if scores[row] < UNFIT else -1
+
+
 def _spread(columns: Columns, need: Need, rows: Ints, free: Ints) -> Costs:
     """The node that is least full afterwards, in whatever the need takes most of; then the one with fewest bookings."""
     limits, cards = columns.limits[rows], columns.layout.cards

@@ -72,10 +72,7 @@ def _still_serves(case: Case, held: Sequence[Booking]) -> bool:
     """Whether it is held from now on nodes that can be booked. Room that has been cleared must not be given up."""
     wanted = {task.slot: task for task in _whenever(case, case.wanted.tasks)}
     return bool(held) and all(
-        (record := case.ledger.nodes.get(each.node_id))
-        and record.reachable
-        and not record.cordoned
-        and each.node_id not in case.ledger.set_aside
+        case.ledger.takes_bookings(each.node_id)
         and (task := wanted.get(each.slot))
         and each.from_ms <= task.from_ms
         and each.to_ms == task.to_ms

@@ -42,12 +42,11 @@ class EventStream:
     async def publish(self, batch_id: str, events: Sequence[Event]) -> None:
         try:
             await self._ensure()
-            await asyncio.gather(
-                *(
-                    self._js.publish(subject, body, headers={api.Header.MSG_ID.value: f"{batch_id}.{number}"})
-                    for number, (subject, body) in enumerate(batches(events))
-                )
-            )
+            sending = [
+                self._js.publish(subject, body, headers={api.Header.MSG_ID.value: f"{batch_id}.{number}"})
+                for number, (subject, body) in enumerate(batches(events))
+            ]
+            await (sending[0] if len(sending) == 1 else asyncio.gather(*sending))  # One needs no task of its own.
         except (nats.errors.Error, TimeoutError) as error:
             self._found_on_link = None
             raise Unreachable(f"JetStream does not take events ({error!r}); is nats-server run with -js?") from None

@@ -28,7 +28,7 @@ from callsheet.wire import routes
 
 log = logging.getLogger(__name__)
 
-_SWEEP_PAGE = 4 * BATCH_SIZE
+_SWEEP_PAGE = 2 * BATCH_SIZE
 _RETRY_S = 0.25
 _SHUTDOWN_S = 3
 _MAX_QUERIES = 256

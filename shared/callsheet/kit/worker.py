@@ -27,7 +27,7 @@ from callsheet.telemetry.tracing import Tracing
 
 log = logging.getLogger(__name__)
 
-BATCH_SIZE = 250
+BATCH_SIZE = 500
 MAX_ATTEMPTS = 3
 _DEAD_LETTER_RETRY_MS = 10 * 60_000
 _MAX_REQUESTS = 20_000

@@ -1,5 +1,7 @@
 """What every model shares."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
@@ -12,11 +14,13 @@ Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Amount = Annotated[int, Field(ge=0, le=MAX_AMOUNT)]
 Text = dict[str, str]
 
-_set = object.__setattr__
+T = TypeVar("T")
 
 
 class Model(BaseModel):
     """Each subclass has a protobuf message with the same name and fields."""
+
+    __slots__ = ("_derived",)
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -32,15 +36,40 @@ class Model(BaseModel):
 
 ModelT = TypeVar("ModelT", bound=Model)
 
+_set_values, _set_given, _set_extra, _set_private = (
+    vars(BaseModel)[slot].__set__
+    for slot in ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
+)
+_DERIVED = vars(Model)["_derived"]
+
 
 def unchecked(kind: type[ModelT], values: dict[str, Any], given: set[str]) -> ModelT:
     """A quick `model_construct`. It takes every field, in order, and copies neither argument."""
     model = object.__new__(kind)
-    _set(model, "__dict__", values)
-    _set(model, "__pydantic_fields_set__", given)
-    _set(model, "__pydantic_extra__", None)
-    _set(model, "__pydantic_private__", None)
+    _set_values(model, values)
+    _set_given(model, given)
+    _set_extra(model, None)
+    _set_private(model, None)
     return model
+
+
+def kept_on_model(derive: Callable[[ModelT], T]) -> Callable[[ModelT], T]:
+    """Caches the result for as long as that very model lives. A model keeps only the last, and a copy none."""
+
+    @wraps(derive)
+    def kept(model: ModelT) -> T:
+        result: T
+        try:
+            derived_by, result = _DERIVED.__get__(model)
+            if derived_by is derive:
+                return result
+        except AttributeError:
+            pass
+        result = derive(model)
+        _DERIVED.__set__(model, (derive, result))
+        return result
+
+    return kept
 
 
 class Record(Model):

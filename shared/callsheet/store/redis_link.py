@@ -19,12 +19,14 @@ from redis.exceptions import TimeoutError as RedisTimeout
 from callsheet.addresses import redis_servers
 from callsheet.errors import InvalidInput, Unreachable
 from callsheet.settings import Settings
+from callsheet.store.held_connection import HeldConnection
 from callsheet.tls import client_context
 
 FORMAT_VERSION = 1
 
 _MAX_CONNECTIONS = 16
 _REPLICAS_WAIT_MS = 2000
+_TIMEOUT_S = 10
 
 
 @cache
@@ -47,10 +49,12 @@ class RedisLink:
         self.servers = servers = redis_servers(settings.redis_url)
         self._replicas = settings.redis_wait_replicas
         self._sentinel: Sentinel | None = None
+        self._held: HeldConnection | None = None
+        """Not behind Sentinel, where only the pool hears of a new master."""
         # Nothing is retried here: whoever gets `Unreachable` reads again before deciding again.
         shared = {"socket_connect_timeout": 2, "protocol": 2, "retry": Retry(NoBackoff(), 0), **_tls(settings)}
-        own = {"username": servers.user, "password": servers.password, "db": servers.database, "socket_timeout": 10}
-        options: dict[str, Any] = {"max_connections": _MAX_CONNECTIONS, **shared, **own}
+        own = {"username": servers.user, "password": servers.password, "db": servers.database}
+        options: dict[str, Any] = {"max_connections": _MAX_CONNECTIONS, "socket_timeout": _TIMEOUT_S, **shared, **own}
         pool: BlockingConnectionPool
         if servers.master_name:
             asking = {"password": settings.redis_sentinel_password, "socket_timeout": 2, "ssl": servers.tls, **shared}
@@ -59,6 +63,7 @@ class RedisLink:
         else:
             (host, port), kind = servers.endpoints[0], SSLConnection if servers.tls else Connection
             pool = BlockingConnectionPool(host=host, port=port, connection_class=kind, **options)
+            self._held = HeldConnection(pool, _TIMEOUT_S)
         self.redis = Redis.from_pool(pool)
         self._script = cache(lambda name: self.redis.register_script(_source(name)))
 
@@ -68,6 +73,8 @@ class RedisLink:
         packed = [msgpack.packb(arguments, use_bin_type=False)]
         async with self.reaching():
             if not (replicated and self._replicas):
+                if self._held and self._held.is_free:
+                    return await self._held.run(self._script(script), *packed)
                 return await self._script(script)(args=packed)
             async with self.redis.pipeline(transaction=False) as steps:
                 await self._script(script)(args=packed, client=steps)
@@ -108,6 +115,8 @@ class RedisLink:
 
     async def aclose(self) -> None:
         with contextlib.suppress(RedisError, OSError):
+            if self._held:
+                await self._held.hang_up()
             await self.redis.aclose()
             if self._sentinel:
                 await self._sentinel.aclose()
@@ -115,6 +124,8 @@ class RedisLink:
     async def _find_master_again(self) -> None:
         """A demoted master keeps its connections open, while Sentinel, DNS or a proxy already names the new one."""
         with contextlib.suppress(RedisError, OSError):
+            if self._held and self._held.is_free:
+                await self._held.hang_up()
             await self.redis.connection_pool.disconnect(inuse_connections=False)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from callsheet.errors import InvalidInput
+from callsheet.model.base import kept_on_model
 from callsheet.model.events import Event, EventBatch, EventType, ObjectKind
 from callsheet.wire.codec import decode, encode
 from callsheet.wire.messages import message_class
@@ -13,22 +14,14 @@ from callsheet.wire.routes import event_subject
 
 MAX_EVENT_BYTES = 64 * 1024
 MAX_BATCH_BYTES = 256 * 1024
-_MAX_UNPUBLISHED = 2048
-
-_unpublished: dict[int, tuple[Event, bytes]] = {}
-"""By identity: an event is encoded for the store, and soon afterwards wanted for the bus."""
 
 
+@kept_on_model
 def encode_event(event: Event) -> bytes:
-    """As a batch of one."""
-    if known := _unpublished.pop(id(event), None):
-        return known[1]
+    """As a batch of one: first for the store, and then for the bus."""
     data = encode(EventBatch(events=(event,)))
     if len(data) > MAX_EVENT_BYTES and event.status:
         data = encode(EventBatch(events=(event.replace(status=None),)))
-    if len(_unpublished) >= _MAX_UNPUBLISHED:
-        _unpublished.clear()
-    _unpublished[id(event)] = (event, data)
     return data
 
 
