@@ -124,7 +124,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Batches and mirrors are many objects and few cycles, so the collector need seldom walk them, and not at the exit.
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(200_000, 5, 100)
     code = run(sys.argv[1:])
     gc.freeze()
     sys.exit(code)

@@ -6,18 +6,27 @@ from typing import Any, TypeVar
 from google.protobuf.message import DecodeError, Message
 
 from callsheet.errors import InvalidInput
-from callsheet.model.base import Model
+from callsheet.model.base import Model, kept_on_model
 from callsheet.wire.messages import Convert, each_of, enum_numbers, fields_of, message_class
 from callsheet.wire.reading import BadField, reader
 
 M = TypeVar("M", bound=Model)
 
+_STORED_AND_SENT = ("Assignments", "Submitted")
+
 
 def encode(model: Model) -> bytes:
+    return _encode_once(model) if type(model).__name__ in _STORED_AND_SENT else _encode(model)
+
+
+def _encode(model: Model) -> bytes:
     try:
         return to_proto(model).SerializeToString()
     except (ValueError, UnicodeError) as error:
         raise InvalidInput(f"{type(model).__name__} cannot be sent: {error}") from None
+
+
+_encode_once = kept_on_model(_encode)
 
 
 def decode(kind: type[M], data: bytes) -> M:
