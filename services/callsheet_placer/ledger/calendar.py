@@ -98,10 +98,10 @@ class Calendar:
             return np.array(few, np.int64).reshape(len(rows), self._used.shape[1])
         steps = np.flatnonzero((self._from < window.end) & (self._to > window.start))
         peaks = np.zeros((self._used.shape[1], self._rows), np.int64)
-        owners = self._row[steps]
-        for column, used in zip(peaks, self._used[steps].T, strict=True):
+        owners = self._row.take(steps)
+        for column, used in zip(peaks, self._used.take(steps, 0).T, strict=True):
             np.maximum.at(column, owners, used)
-        return peaks.T[rows]
+        return peaks.take(rows, 1).T
 
     def _change(self, row: int, timeline: _Timeline, window: Window, amounts: Ints, tokens: int) -> None:
         if len(timeline.steps) == 1:

@@ -140,6 +140,8 @@ class Packer:
         cards = self._columns.layout.cards
         on_cards = free[:, cards]
         options = (on_cards >= need.share) & self._columns.suitable_cards(need.models).take(rows, 0)
+        if len(rows) >= _ROWS_WORTH_GROUPING:  # A card that is like the one before it is no other option.
+            options[:, 1:] &= (keys[:, 1:] != keys[:, :-1]) | (on_cards[:, 1:] != on_cards[:, :-1])
         at = options.nonzero()
         left = (self._first_keys.take(rows, 0) + (on_cards - need.share) * _CARD // sizes[:, cards])[at]
         usable_after = usable.take(at[0], 0) - self._usable.take(keys[at], 0) + self._usable.take(left, 0)
@@ -158,12 +160,18 @@ class Packer:
         return levels
 
     def _worth(self, usable: Floats, scalars: Floats) -> Floats:
-        """Rows by classes."""
+        """Rows by classes. It works in place, since a large temporary costs more than the sums."""
         capacity = scalars[:, CAPACITY, None]
-        fits = (capacity >= self._capacity) & (scalars[:, MEMORY, None] >= self._memory) & (usable >= self._whole)
+        fits = usable >= self._whole
+        fits &= capacity >= self._capacity
+        fits &= scalars[:, MEMORY, None] >= self._memory
         if self._counts_cores:
             fits &= scalars[:, CORES, None] >= self._cores
-        worth: Floats = (usable + np.minimum(usable, capacity * self._gpu_per_capacity)) * fits * np.float32(0.5)
+        worth: Floats = capacity * self._gpu_per_capacity
+        np.minimum(worth, usable, out=worth)
+        worth += usable
+        worth *= fits
+        worth *= 0.5
         return worth
 
     def _weigh(self, frequencies: Floats) -> Floats:
