@@ -167,7 +167,7 @@ class Packer:
         fits &= scalars[:, MEMORY, None] >= self._memory
         if self._counts_cores:
             fits &= scalars[:, CORES, None] >= self._cores
-        worth: Floats = capacity * self._gpu_per_capacity
+        worth: Floats = np.multiply(capacity, self._gpu_per_capacity)
         np.minimum(worth, usable, out=worth)
         worth += usable
         worth *= fits
