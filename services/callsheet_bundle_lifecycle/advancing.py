@@ -39,7 +39,9 @@ def advance(state: State[Any], bundle_id: str) -> Changes:
     expires_ms = None if kept_for_ever else (dispatch.finished_ms or 0) + state.settings.retention_ms
     released = placement is None or placement.generation >= spec.generation
     expired = expires_ms is not None and expires_ms <= state.now_ms
-    wake_at_ms = state.now_ms + state.settings.heartbeat_interval_ms if overdue else expires_ms
+    wake_at_ms = min(filter(None, (expires_ms, _next_old_end_ms(placement, dispatch, state.now_ms))), default=None)
+    if overdue:
+        wake_at_ms = state.now_ms + state.settings.heartbeat_interval_ms
     removable = not dispatch.nodes and ((spec.deleting and released) or expired)
     # A bundle of the same name must not start while a cut-off node may still run this one under a lease.
     if removable and (leased_ms := leased_until_ms(state, bundle_id)):
@@ -57,6 +59,14 @@ def advance(state: State[Any], bundle_id: str) -> Changes:
 
     put += [record for record, before in ((dispatch, old), (run, reported)) if record and record != before]
     return Changes(put=put, events=events, notices=notices, wake_at_ms=wake_at_ms)
+
+
+def _next_old_end_ms(placement: Placement | None, dispatch: Dispatch, now_ms: int) -> int | None:
+    """The scheduler announces no end of a superseded booking, and a lost node reports none."""
+    assigned = (each for each in placement.bookings if each.serial in dispatch.serials) if placement else ()
+    return min(
+        (each.to_ms for each in assigned if each.superseded and each.to_ms and each.to_ms > now_ms), default=None
+    )
 
 
 def _assign(

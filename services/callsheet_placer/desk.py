@@ -21,6 +21,7 @@ from callsheet_placer.ledger.axis import ALWAYS, Window
 from callsheet_placer.ledger.hold import Hold
 from callsheet_placer.search.supply import Supply
 from callsheet_placer.sharing.holding import is_starving, starves_at_ms
+from callsheet_placer.sharing.quota import tips_into_borrowing
 from callsheet_placer.upkeep import lacks_parts
 from callsheet_placer.waiting import Freed, Waiter, WaitingRoom
 
@@ -144,6 +145,8 @@ class Desk(View):
             self._wake_holders(had.symmetric_difference(self.ledger.of_bundle(bundle_id)))
         self._freed += [(hold.booking.node_id, hold.window) for hold in gone]
         self._loosened_queues.update(hold.owner.queue for hold in gone if hold.owner.queue)
+        if new and self.waiting and (not old or old.bookings != new.bookings) and tips_into_borrowing(self.supply, new):
+            self._loosened_queues.add(new.spec.bundle.queue or "")
         if old and old.held and not (new and new.held):
             self._wake(*self._next_to_hold(old.spec.bundle))
         if new:
@@ -172,6 +175,8 @@ class Desk(View):
     def _look_after(self, placement: Placement) -> None:
         for at_ms in turning_points(self.supply, placement):
             heapq.heappush(self._alarms, (at_ms, placement.key, placement.revision))
+        if placement.blocked and not self._is_draining(placement.key):  # The drain ended before this replica began.
+            self._wake(Waiter.of(placement))
         for hold in self.ledger.of_bundle(placement.key):
             record = self.ledger.nodes.get(hold.booking.node_id)
             if hold.is_on_node and ((broken := self._is_broken(hold)) or (record and record.draining)):

@@ -171,11 +171,16 @@ class _Wanted:
 
     def _after_fence(self, task: Task, old: Booking) -> Task | None:
         """A copy of a fenced job waits out the lease of the original. None if that leaves it no time."""
-        node = self._trial.ledger.nodes.get(old.node_id)
-        fenced = self._result.placement.spec.bundle.on_node_lost is OnNodeLost.FENCE
-        if old.lost_ms is None or not fenced or (node and node.reachable):
+        spec, standing = self._result.spec, self._result.placement.spec
+        if standing.bundle.on_node_lost is not OnNodeLost.FENCE:
             return task
-        from_ms = max(task.from_ms, old.lost_ms + self._trial.state.settings.fence_lease_ms)
+        node, from_ms = self._trial.ledger.nodes.get(old.node_id), task.from_ms
+        if spec.generation == standing.generation or spec.extension:
+            from_ms = max(from_ms, old.from_ms)  # A copy that moves again still waits. Its quota may be lent till then.
+        if old.lost_ms is not None and not (node and node.reachable):
+            from_ms = max(from_ms, old.lost_ms + self._trial.state.settings.fence_lease_ms)
+        elif from_ms == task.from_ms:
+            return task
         if (task.to_ms is not None and task.to_ms <= from_ms) or (old.cut_short and old.ended_by(from_ms)):
             return None
         return replace(task, from_ms=from_ms, window=Window.of(from_ms, task.to_ms, self._result.now_ms))

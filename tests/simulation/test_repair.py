@@ -84,6 +84,18 @@ async def test_a_fenced_copy_waits_out_the_lease_and_a_waiting_job_stays(fleet):
     assert await fleet.phase("waits") == "running"
 
 
+@rehearsed
+async def test_a_fenced_copy_that_is_drained_still_waits_out_the_lease(fleet):
+    await fleet.apply(a_node("a"), a_bundle(onNodeLost="fence"))
+    await fleet.apply(a_node("b"))
+    await fleet.until(10)
+    await lose(fleet, "a")
+    await fleet.apply(a_node("c"))
+    await fleet.client.drain("b")
+    await fleet.until(12)
+    assert (await fleet.windows(), await fleet.nodes_of()) == ([(0, 10), (11, None)], ["a", "c"])
+
+
 @rehearsed(simulated=False)
 async def test_a_fenced_job_runs_on_under_renewed_leases(fleet):
     await fleet.apply(a_node(), a_bundle(onNodeLost="fence"))

@@ -9,6 +9,7 @@ from callsheet.model.booking import Booking
 from callsheet.model.bundle import Band
 from callsheet.model.queue import Queue, show_amount
 from callsheet.model.reasons import Reason, ReasonCode
+from callsheet.model.records import Placement
 from callsheet.model.resources import Exact, held_by, offered_by, part_of_card
 from callsheet.model.units import format_time
 from callsheet_placer.ledger.axis import Window
@@ -64,6 +65,19 @@ def lendable(supply: Supply, queue: Queue, resource: str) -> int:
         return queue.lends(resource)
     down = (each.node for each in supply.ledger.nodes.values() if each.cordoned or not each.reachable)
     return max(0, queue.lends(resource) - sum(offered_by(node)[resource] for node in down))
+
+
+def tips_into_borrowing(supply: Supply, placement: Placement) -> bool:
+    """Whether its queue is over its quota only with these bookings. Lenders may then reclaim from any of its work."""
+    queue, ledger = supply.queues.get(placement.spec.bundle.queue or ""), supply.ledger
+    if queue is None or queue.cohort is None:
+        return False
+    own = charges(placement.current)
+    return any(
+        0 < ledger.usage.at(queue.name, resource, at_ms) - most <= _total(own, resource, at_ms)
+        for at_ms in {max(ledger.now_ms, each.window.start) for each in own}
+        for resource, most in queue.quota.items()
+    )
 
 
 class Account:

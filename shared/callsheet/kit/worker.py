@@ -90,7 +90,7 @@ class Worker:
             self._viewing.cancel()
 
     async def run_batch(self) -> None:
-        """Takes whatever is waiting. On `Unreachable`, requests are told so, and work is left to the sweep."""
+        """Takes whatever is waiting. On `Unreachable`, requests are told so. Work stays: a view's has no note."""
         requests = [self._requests.popleft() for _ in range(min(BATCH_SIZE, len(self._requests)))]
         work = list(itertools.islice(self._work, BATCH_SIZE))
         batch, committed = None, None
@@ -99,7 +99,6 @@ class Worker:
             await self._decide(batch, requests, work)
             committed = await self._commit(batch)
         except Unreachable as error:
-            self._work.clear()
             for request in (*requests, *self._requests):
                 request.respond(error)
             self._requests.clear()
