@@ -10,6 +10,7 @@ from tests.simulation.dst.scenario import play
 
 SEEDS = range(200)
 RARE = {
+    9110: "an extra fills a gap on the node where a later instance of its bundle needs the same port",
     13122: "a fenced copy is drained while it waits out the lease, and its quota is lent",
     14048: "such a copy loses a card",
     13198: "a deleted bundle's booking on a lost node ends after the store's clock",

@@ -1,4 +1,4 @@
-"""How long bookings that are not in the ledger could stand beside those that are."""
+"""How long bookings that are not in the ledger could stand beside each other, and beside those that are."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -25,6 +25,10 @@ def _on_node(ledger: Ledger, node_id: str, bookings: list[Booking]) -> int | Non
         if present := [(amounts, tokens) for booking, amounts, tokens in footprints if booking.covers(at_ms)]:
             used, taken = columns.calendar.peak(row, Window(at_ms, at_ms + 1))
             asked = sum((amounts for amounts, _ in present[1:]), present[0][0])
-            if ((asked > 0) & (used + asked > columns.limits[row])).any() or any(taken & bits for _, bits in present):
+            if ((asked > 0) & (used + asked > columns.limits[row])).any():
                 return at_ms
+            for _, bits in present:
+                if taken & bits:
+                    return at_ms
+                taken |= bits
     return None
